@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint tree bench
+
+install: .venv/installed
+
+# torch goes in first and by its exact version, so that no other package chooses another build of it.
+.venv/installed: setup.cfg constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet $$(grep '^torch==' constraints.txt)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/kshot run -t trec -r zero-shot -r random -r bm25 -r sbert --limit 200 --out runs/demo
+
+test: install
+	$(BIN)/pytest
+
+lint: install tree
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	PYTHONPATH=build/tree $(BIN)/lint-imports
+
+# mypy and import-linter cannot follow setup.cfg's package_dir, so they are shown the installed layout as links.
+tree:
+	rm -rf build/tree
+	mkdir -p build/tree/kshot
+	ln -s $(foreach path,$(wildcard harness/*) leaderboards retrievers tasks,"$(CURDIR)/$(path)") build/tree/kshot/

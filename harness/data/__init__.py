@@ -1,0 +1,1 @@
+"""Tasks: their definitions, their sources, and the rows made from the two."""

@@ -1,0 +1,1 @@
+"""Reading tables and YAML as people really save them."""

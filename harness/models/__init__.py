@@ -1,0 +1,1 @@
+"""Language models and encoders, and the cache in front of them."""

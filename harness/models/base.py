@@ -1,0 +1,119 @@
+"""Requests, answers, and what every kind of model does with them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, cast
+
+from kshot.errors import KshotError
+
+
+class Message(NamedTuple):
+    role: str
+    content: str
+
+
+Prompt = str | tuple[Message, ...]
+"""Plain text, or the turns of a conversation that ends with the user's."""
+
+
+@dataclass(frozen=True, slots=True)
+class Scoring:
+    """Asks for the log-probability of each choice as the continuation of the prompt."""
+
+    prompt: Prompt
+    choices: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Generation:
+    """Asks for the greedy continuation of the prompt, up to but without the first stop string."""
+
+    prompt: Prompt
+    stop: tuple[str, ...]
+    max_new_tokens: int
+
+
+class Score(NamedTuple):
+    """A choice's log-probability, summed over its tokens, and the number of those tokens."""
+
+    logprob: float
+    tokens: int
+
+
+Request = Scoring | Generation
+Answer = list[Score] | str
+Answered = list[tuple[int, Answer]]
+"""Some finished requests, each by its position in the caller's list."""
+
+
+def before_stop(text: str, stop: Sequence[str]) -> str:
+    """The text up to the earliest of the stop strings."""
+    return text[: min((at for string in stop if (at := text.find(string)) >= 0), default=len(text))]
+
+
+class Tokenizer(Protocol):
+    """What the prompt builder needs to know of a model. None of it loads the weights."""
+
+    @property
+    def chat(self) -> bool:
+        """Whether prompts should be conversations."""
+
+    @property
+    def context(self) -> int:
+        """The largest size of a request."""
+
+    def count(self, text: str) -> int:
+        """The number of tokens in a piece of text."""
+
+    def size(self, request: Request) -> int:
+        """The tokens of context that a request takes: the prompt, and the longest choice or the cap on the output."""
+
+    def render(self, prompt: Prompt) -> str:
+        """The prompt as the model sees it."""
+
+
+class ModelIdentity(NamedTuple):
+    """All that decides a model's answers. It is recorded, and is part of every cache key."""
+
+    name: str
+    revision: str
+    dtype: str
+    chat_template: str | None
+
+
+class Model(ABC):
+    """A language model. Making one is cheap: weights load, or a server is asked for answers, only in `answer`."""
+
+    identity: ModelIdentity
+    tokenizer: Tokenizer
+
+    @abstractmethod
+    def answer(self, requests: Sequence[Request]) -> Iterator[Answered]:
+        """Answer each request once, in any order, yielding what is finished every few seconds at most."""
+
+    def score(self, requests: Sequence[tuple[str, Sequence[str]]]) -> list[list[Score]]:
+        """For each (prompt, choices), each choice's `.logprob` and `.tokens`. No cache is used."""
+        scorings = [Scoring(prompt, _strings(choices, "choices")) for prompt, choices in requests]
+        return cast("list[list[Score]]", self._in_order(scorings))
+
+    def generate(self, prompts: Sequence[str], stop: Sequence[str] = ("\n",), max_new_tokens: int = 48) -> list[str]:
+        """Each prompt's greedy continuation, without the stop string. No cache is used."""
+        if max_new_tokens < 1:
+            raise KshotError(f"max_new_tokens is {max_new_tokens}. Give 1 or more.")
+        stops = _strings(stop, "stop")
+        if "" in stops:
+            raise KshotError("An empty stop string would end every output at once. Remove it.")
+        generations = [Generation(prompt, stops, max_new_tokens) for prompt in _strings(prompts, "prompts")]
+        return cast("list[str]", self._in_order(generations))
+
+    def _in_order(self, requests: Sequence[Request]) -> list[Answer]:
+        answers = {index: answer for answered in self.answer(requests) for index, answer in answered}
+        return [answers[index] for index in range(len(requests))]
+
+
+def _strings(values: Sequence[str], name: str) -> tuple[str, ...]:
+    """Refuse a lone string, which would pass for a list of its characters."""
+    if isinstance(values, str) or not all(isinstance(value, str) for value in values):
+        raise KshotError(f"`{name}` must be a list of strings, not {values!r:.60}.")
+    return tuple(values)

@@ -1,0 +1,1 @@
+"""What a run leaves behind: records, statistics and the comparison."""

@@ -1,0 +1,1 @@
+"""The built-in retrievers, one method to a file. They use the same protocol as any plugin."""

@@ -1,0 +1,26 @@
+"""What every test shares: a cache of its own, repeatable property tests, and the optional real data."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("kshot", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("kshot")
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    folder = tmp_path / "cache"
+    monkeypatch.setenv("KSHOT_CACHE", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """A folder in the layout that `--data` reads, with the public data sets, which the repository does not hold."""
+    folder = Path(os.environ.get("KSHOT_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("needs the public data sets: set KSHOT_TEST_DATA")
+    return folder
