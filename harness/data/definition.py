@@ -12,6 +12,14 @@ FORMAT = 1
 Preprocessor = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 """Derives further columns from a source's row."""
 
+_KIND_OF_KEY = {
+    "labels": "classification",
+    "choices": "multiple-choice",
+    "positions": "multiple-choice",
+    "references": "generation",
+    "merge": "generation",
+}
+
 
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
@@ -25,12 +33,24 @@ class Source(Strict):
     target: str = "label"
     labels: dict[int | str, str] | None = None  # a value in the target column -> the task's name for that label
     choices: list[str] | str | None = None  # a column per option, or one column of lists
+    positions: list[int | str] | None = None  # the target values that mean each option; without them, its text does
     references: str | None = None
     preprocessor: str | None = None
+    optional: list[str] = []  # slots of the input that may be empty, as long as one is not
+    drop_targets: list[int | str] = []  # target values that mark a row as unlabelled
+    drop_empty: bool = False  # leave out rows with an empty input or target instead of refusing them
+    merge: bool = False  # evaluation rows with the same input become one row with all their references
 
 
 class BuiltinSource(Source):
     file: str
+
+
+class FilesSource(Source):
+    """Files named relative to the task's YAML file. Without `test`, `train` is split."""
+
+    train: str
+    test: str | None = None
 
 
 class LocalSource(Source):
@@ -45,9 +65,11 @@ class HubSource(Source):
     revision: str | None = None
     train: str = "train"
     test: str = "test"
+    class_names: list[str] | None = None  # the names that the target column gives its classes 0, 1, ...
 
 
 class Sources(Strict):
+    files: FilesSource | None = None
     builtin: BuiltinSource | None = None
     local: LocalSource | None = None
     hub: HubSource | None = None
@@ -110,6 +132,25 @@ class Definition(Strict):
             if self.labels and (len(words) < 2 or len(set(words)) < len(words)):
                 raise ValueError(f"template {name!r} needs two or more labels, each with a word of its own")
         return self
+
+    @model_validator(mode="after")
+    def _has_sources_that_fit(self) -> Self:
+        for template in self.templates.values():
+            for name, source in self.sources_of(template).items():
+                for key, kind in _KIND_OF_KEY.items():
+                    if getattr(source, key) and kind != self.kind:
+                        raise ValueError(f"`{key}` of source {name!r} belongs in a {kind} task. Remove it")
+                if self.kind == "multiple-choice" and not source.choices:
+                    raise ValueError(f"source {name!r} needs `choices`: a column per option, or one column of lists")
+                if strays := sorted(set((source.labels or {}).values()) - set(self.labels)):
+                    raise ValueError(f"`labels` of source {name!r} maps to {strays}. Map to the task's {self.labels}")
+                if source.input is not None and not slots(source.input):
+                    raise ValueError(f"`input` of source {name!r} must name at least one column, as in {{text}}")
+        return self
+
+    def sources_of(self, template: Template) -> dict[str, Source]:
+        """The sources that a template can run on, by name."""
+        return {name: found for name, own in template.sources if (found := own or getattr(self.sources, name))}
 
     def words(self, template: Template) -> tuple[str, ...]:
         """The word that a template shows for each label."""

@@ -25,3 +25,7 @@ sources:
   local:
     target: coarse_label
     labels: {0: abbreviation, 1: entity, 2: description, 3: human, 4: location, 5: number}
+  hub:
+    id: KaiLv/UDR_TREC
+    columns: {text: sentence}
+    labels: {0: description, 1: entity, 2: abbreviation, 3: human, 4: location, 5: number}

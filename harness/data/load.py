@@ -1,0 +1,85 @@
+"""From a task's name to its checked rows."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from kshot.data.builtin import read_builtin
+from kshot.data.definition import BuiltinSource, Definition, FilesSource, HubSource, LocalSource, Source
+from kshot.data.hub import read_hub
+from kshot.data.registry import definition_path, find_definition
+from kshot.data.rows import examples, merged
+from kshot.data.task import Task, sample, split
+from kshot.errors import KshotError, log, unknown
+from kshot.files.read import find_table, read_table
+from kshot.files.table import Table
+from kshot.metric import load_metrics
+from kshot.settings import DataSettings
+
+__all__ = ["examples", "load_task"]
+
+# Data without an official split gives up this share for evaluation, up to this many inputs.
+TEST_SHARE = 0.2
+MOST_TEST_ROWS = 3000
+
+_SOURCES_FOR = {None: ["files", "builtin", "hub"], "builtin": ["builtin"], "hub": ["hub"]}
+
+
+def load_task(name_or_yaml_path: str, settings: DataSettings) -> Task:
+    definition = find_definition(name_or_yaml_path)
+    template_name = settings.template or next(iter(definition.templates))
+    if template_name not in definition.templates:
+        raise unknown(f"{definition.name} template", template_name, definition.templates)
+    template = definition.templates[template_name]
+    source_name, source = _choose(definition, definition.sources_of(template), settings.data)
+
+    folder = None
+    if isinstance(source, LocalSource):
+        folder = _local_folder(Path(settings.data or "").expanduser(), source.folder or definition.name)
+    elif isinstance(source, FilesSource):
+        folder = definition_path(name_or_yaml_path).parent
+    metrics = load_metrics(definition.metrics, folder)
+
+    train, *rest = (examples(table, definition, template, source) for table in _tables(source, folder or Path()))
+    if rest:
+        test = rest[0]
+    else:
+        train, test = split(train, min(TEST_SHARE, MOST_TEST_ROWS / max(len(train), 1)))
+    pool, rows = sample(train, merged(test) if source.merge else test, settings)
+    return Task(definition, template_name, source_name, pool, rows, metrics)
+
+
+def _choose(definition: Definition, sources: Mapping[str, Source], data: str | None) -> tuple[str, Source]:
+    """The source that `--data` asks for. The default depends on the definition alone, never on the network."""
+    wanted = _SOURCES_FOR.get(data, ["local"])
+    if name := next((name for name in wanted if name in sources), None):
+        return name, sources[name]
+    if "files" in sources:
+        log.warning(f"`--data {data}` does not apply to task {definition.name}, which names its own files.")
+        return "files", sources["files"]
+    ways = " or ".join(f"`--data {'DIR' if name == 'local' else name}`" for name in sources)
+    remedy = f"Use {ways}." if ways else "Name its files in the YAML file: `sources: {files: {train: train.csv}}`."
+    raise KshotError(f"Task {definition.name} has no {wanted[0] if data else 'default'} source. {remedy}")
+
+
+def _local_folder(root: Path, name: str) -> Path:
+    if not root.is_dir():
+        raise KshotError(f"`--data {root}` is not a folder. Give builtin, hub, or a folder that holds {name}/.")
+    if not (root / name).is_dir():
+        raise KshotError(f"{root} has no folder {name}. `--data` takes the folder above {name}/train.* and test.*.")
+    return root / name
+
+
+def _tables(source: Source, folder: Path) -> list[Table]:
+    """The pool and the evaluation set, or one table that has still to be split."""
+    match source:
+        case BuiltinSource():
+            return [read_builtin(source.file)]
+        case HubSource():
+            return [read_hub(source, name) for name in (source.train, source.test)]
+        case LocalSource():
+            return [read_table(find_table(folder, stem)) for stem in (source.train, source.test)]
+        case FilesSource():
+            return [
+                read_table(folder / Path(name).expanduser()) for name in (source.train, source.test) if name is not None
+            ]
+    raise TypeError(source)

@@ -1,0 +1,25 @@
+format: 1
+name: sst2
+version: 1
+family: sentiment
+corpus: rotten-tomatoes
+kind: classification
+instruction: "Sentiment of the sentence: "
+labels: [negative, positive]
+metrics: [accuracy, macro-f1]
+templates:
+  udr:
+    input: "{text}"
+    demonstration: "{input}\tIt was {target} ."
+    verbalizers: {negative: terrible, positive: great}
+sources:
+  builtin:
+    file: sst2
+    labels: {0: negative, 1: positive}
+  local:
+    columns: {text: sentence}
+    labels: {0: negative, 1: positive}
+  hub:
+    id: KaiLv/UDR_SST-2
+    columns: {text: sentence}
+    labels: {0: negative, 1: positive}
