@@ -6,7 +6,7 @@ import zlib
 from pathlib import Path
 
 from kshot.errors import KshotError, first_line, log
-from kshot.files.limits import MIB
+from kshot.files.limits import check_size
 
 _GZIP = b"\x1f\x8b"
 _MARKS = {  # UTF-32's little-endian mark starts with UTF-16's
@@ -37,11 +37,6 @@ def read_bytes(path: Path, limit: int) -> bytes:
         raise KshotError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
 
 
-def check_size(name: str, size: int, limit: int) -> None:
-    if size > limit:
-        raise KshotError(f"{name} is larger than the limit of {limit / MIB:,g} MiB. Give a smaller file.")
-
-
 def decode(data: bytes, name: str) -> str:
     """Text in the encoding that its byte-order mark names; without one, in UTF-8 or else Windows-1252."""
     marked = next((encoding for mark, encoding in _MARKS.items() if data.startswith(mark)), None)
@@ -52,9 +47,9 @@ def decode(data: bytes, name: str) -> str:
         before = error.object[: error.start].decode(error.encoding, errors="replace")
         place = f"{name}, line {_last_line(before)}"
         # A file that has any UTF-8 beyond ASCII is damaged UTF-8, which Windows-1252 would garble.
-        if marked or "\ufffd" in text or not before.isascii():
+        if marked or "\ufffd" in text or not data.decode(errors="ignore").isascii():
             raise KshotError(f"{place}: this is not valid {error.encoding.upper()}. Save the file as UTF-8.") from None
-        log.warning("%s: this is not UTF-8, so the file is read as Windows-1252. If it is not, save it as UTF-8.", place)
+        log.warning("%s: not UTF-8, so the file is read as Windows-1252. If that is wrong, save it as UTF-8.", place)
     if "\0" in text:
         raise KshotError(
             f"{name}, line {_last_line(text.partition(chr(0))[0])}: a NUL character, so this is not text, or is "

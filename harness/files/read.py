@@ -1,33 +1,33 @@
-"""Finding a table's file, and choosing its reader by its name."""
+"""Finding a table's file, and choosing its reader."""
 
-import csv
-import io
-import json
+from collections.abc import Sequence
 from pathlib import Path
 
 from kshot.errors import KshotError
 from kshot.files import limits
 from kshot.files.content import decode, read_bytes
+from kshot.files.delimited import read_delimited
+from kshot.files.json import read_json
+from kshot.files.parquet import read_parquet
 from kshot.files.table import Table
+from kshot.files.xlsx import read_xlsx
 
 FORMATS = ("csv", "tsv", "json", "jsonl", "ndjson", "parquet", "xlsx")
 
 
-def read_table(path: Path) -> Table:
-    data, kind = read_bytes(path, limits.FILE_BYTES), _parts(path)[1]
-    if kind == "parquet":
-        import pyarrow.parquet
-
-        rows = pyarrow.parquet.read_table(io.BytesIO(data)).to_pylist()
-    elif kind in ("csv", "tsv"):
-        rows = list(csv.DictReader(io.StringIO(decode(data, str(path))), delimiter="," if kind == "csv" else "\t"))
-    elif kind == "json":
-        rows = json.loads(data)
-    else:
-        rows = [json.loads(line) for line in decode(data, str(path)).split("\n") if line.strip()]
-    columns = list(dict.fromkeys(key for row in rows for key in row))
-    first = 2 if kind in ("csv", "tsv") else 1
-    return Table(str(path), columns, [dict.fromkeys(columns) | row for row in rows], range(first, len(rows) + first))
+def read_table(path: Path, wanted: Sequence[str] = ()) -> Table:
+    """The rows of a file in any of FORMATS, gzipped or not. Naming `wanted` columns helps to find the header."""
+    name, extension = str(path), _parts(path)[1]
+    data = read_bytes(path, limits.FILE_BYTES)
+    if extension not in FORMATS:
+        raise KshotError(f"{name}: the extension names no format that is read. Save it as {', '.join(FORMATS)}.")
+    if extension == "parquet":
+        return read_parquet(data, name)
+    if extension == "xlsx":
+        return read_xlsx(data, name, wanted)
+    if extension in ("csv", "tsv"):
+        return read_delimited(decode(data, name), name, "," if extension == "csv" else "\t", wanted)
+    return read_json(decode(data, name), name, lines=extension != "json")
 
 
 def find_table(folder: Path, stem: str) -> Path:

@@ -1,0 +1,117 @@
+"""Excel workbooks. Every cell becomes text, as it would in a CSV of the same sheet."""
+
+import datetime
+import io
+import warnings
+import zipfile
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from kshot.errors import KshotError, first_line, log
+from kshot.files import limits
+from kshot.files.grid import Record, from_header, is_empty, to_table
+from kshot.files.table import Table
+
+_PLAIN_FORMATS = ("General", "@", "0")
+
+
+def read_xlsx(data: bytes, name: str, wanted: Sequence[str]) -> Table:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which hold no cells
+            records = _read_workbook(data, name)
+    except KshotError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever a damaged part happens to raise
+        raise KshotError(
+            f"{name} cannot be read as an Excel workbook ({first_line(error)}). Save it as .xlsx, with no password."
+        ) from None
+    return to_table(from_header(records, name, "row", wanted), name, "row")
+
+
+def _read_workbook(data: bytes, name: str) -> list[Record]:
+    size = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
+    limits.check_size(f"{name}, once decompressed,", size, limits.FILE_BYTES)
+    sheets = [sheet for sheet in _sheets(data, computed=True) if _has_values(sheet, name)]
+    shown = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
+    if len(shown) > 1:
+        titles = [sheet.title for sheet in shown]
+        raise KshotError(f"{name}: the sheets {titles} all hold cells. Save the one you mean in a file of its own.")
+    if not shown:
+        return []
+    if len(sheets) > 1:
+        log.warning("%s: the sheet %r is read; the hidden ones are left out.", name, shown[0].title)
+    records, valueless = _read_sheet(shown[0], name)
+    if valueless:
+        formulas = next(sheet for sheet in _sheets(data, computed=False) if sheet.title == shown[0].title)
+        _refuse_formulas(formulas, valueless, name)
+    return records
+
+
+def _sheets(data: bytes, computed: bool) -> list[Any]:
+    import openpyxl
+
+    sheets = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=computed, keep_links=False).worksheets
+    for sheet in sheets:
+        sheet.reset_dimensions()  # some writers declare too few rows, and the rest would be lost
+    return list(sheets)
+
+
+def _rows(sheet: Any, name: str) -> Iterator[tuple[int, Sequence[Any]]]:
+    cells = 0
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        cells += len(row)
+        if number > limits.ROWS or cells > limits.CELLS:
+            limits.check_shape(name, rows=number, cells=cells)
+        yield number, row
+
+
+def _has_values(sheet: Any, name: str) -> bool:
+    return any(cell.value is not None for _, row in _rows(sheet, name) for cell in row)
+
+
+def _read_sheet(sheet: Any, name: str) -> tuple[list[Record], set[str]]:
+    """The rows that are not empty, and the cells that may be formulas which were never computed."""
+    records, valueless = [], set()
+    formatted: dict[int, Any] = {}  # the first such cell of each column
+    size = 0
+    for number, row in _rows(sheet, name):
+        for cell in row:
+            if cell.data_type == "e":
+                raise KshotError(f"{name}, row {number}: cell {cell.coordinate} is the error {cell.value}. Correct it.")
+            if cell.value is None:
+                if cell.data_type == "n" and hasattr(cell, "coordinate"):
+                    valueless.add(cell.coordinate)
+            elif cell.data_type in ("n", "d") and cell.number_format not in _PLAIN_FORMATS:
+                formatted.setdefault(cell.column, cell)
+        cells = [_text(cell.value) for cell in row]
+        if (length := sum(map(len, cells))) > limits.ROW_CHARACTERS:
+            raise limits.too_long(f"{name}, row {number}")
+        limits.check_size(f"{name}, once decompressed,", size := size + length, limits.FILE_BYTES)
+        if not is_empty(cells):
+            records.append(Record(number, cells))
+    if formatted:
+        examples = ", ".join(f"{cell.coordinate} as {_text(cell.value)}" for cell in list(formatted.values())[:5])
+        log.warning("%s: dates and numbers are read without their display format (%s).", name, examples)
+    return records, valueless
+
+
+def _refuse_formulas(sheet: Any, valueless: set[str], name: str) -> None:
+    for number, row in _rows(sheet, name):
+        for cell in row:
+            if cell.data_type == "f" and cell.coordinate in valueless:
+                raise KshotError(
+                    f"{name}, row {number}: cell {cell.coordinate} is a formula with no saved value. "
+                    "Open the workbook in a spreadsheet program and save it again."
+                )
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return value.replace("_x000D_", "\r").replace("\r\n", "\n")  # Excel's escape for a carriage return
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, float):
+        return f"{value:.15g}"  # Excel's own precision
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return "" if value is None else str(value)
