@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
+RESAMPLES = 10_000
+"""What a metric can afford if a resample costs it only a matrix product. The least sampled p-value is its inverse."""
+
 
 @dataclass(frozen=True, slots=True)
 class Outcome:

@@ -1,0 +1,166 @@
+"""Metrics of the `evaluate` library, named evaluate:NAME_OR_FOLDER[:KEY].
+
+They declare neither their scale nor their direction, so each is tried on a few known rows when it is loaded.
+"""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kshot.errors import KshotError, first_line, unknown
+from kshot.metric import RESAMPLES, Floats, Metric, Outcome, Scorer
+from kshot.tasks.metrics.mean import mean_of
+
+PREFIX = "evaluate:"
+
+_SENTENCES = (
+    "The ferry leaves the harbour at noon .",
+    "Snow closed both roads over the pass .",
+    "A baker opened her second shop today .",
+)
+
+
+def load(name: str, folder: Path | None) -> Metric:
+    address = name.removeprefix(PREFIX)
+    keyed = re.fullmatch(r"(.+):([^:/\\]+)", address)
+    source, key = keyed.groups() if keyed else (address, None)
+    module = _module(source, folder)
+    # A metric may accept several layouts. One with a list of references loses none of them.
+    layouts = module.features if isinstance(module.features, list) else [module.features]
+    features = max(layouts, key=lambda layout: hasattr(layout.get("references"), "feature"))
+    metric = External(name, module, features)
+    if not {"predictions", "references"} <= set(features) <= {"predictions", "references", "sources"} or not all(
+        re.match("string|large_string|u?int", _dtype(feature)) for feature in features.values()
+    ):
+        raise KshotError(f"{name} takes {features}, but kshot has only texts or labels to give. Choose another metric.")
+    return _calibrated(metric, key)
+
+
+@dataclass(frozen=True)
+class External:
+    name: str
+    module: Any
+    features: Mapping[str, Any]
+    key: str = ""
+    scale: float = 1
+    per_row: bool = False
+    binary: bool = False
+
+    @property
+    def resamples(self) -> int:
+        # With only a total to go by, each resample means computing the metric again.
+        return RESAMPLES if self.per_row else 200
+
+    @property
+    def numbered(self) -> bool:
+        return "int" in _dtype(self.features["predictions"])
+
+    def scorer(self, outcomes: Sequence[Outcome]) -> Scorer:
+        if self.per_row:
+            return mean_of([value / self.scale for value in self.compute(outcomes)[self.key]])
+
+        def score(weights: Floats) -> Floats:
+            samples = (np.repeat(np.arange(len(outcomes)), counts.astype(int)) for counts in weights)
+            return np.array([self.total([outcomes[row] for row in sample]) for sample in samples])
+
+        return score
+
+    def total(self, outcomes: Sequence[Outcome]) -> float:
+        value = float(np.mean(self.compute(outcomes)[self.key])) / self.scale
+        if not math.isfinite(value):
+            raise KshotError(f"{self.name} gave {value} on {len(outcomes)} rows. Use more rows or another metric.")
+        return value
+
+    def compute(self, outcomes: Sequence[Outcome]) -> Mapping[str, Any]:
+        predictions: list[Any] = [outcome.prediction for outcome in outcomes]
+        references: list[list[Any]] = [list(outcome.references) for outcome in outcomes]
+        if self.numbered:
+            numbers = {label: number for number, label in enumerate(sorted(set(predictions).union(*references)))}
+            predictions = [numbers[label] for label in predictions]
+            references = [[numbers[label] for label in labels] for labels in references]
+        listed = hasattr(self.features["references"], "feature")
+        columns = {
+            "predictions": predictions,
+            "references": references if listed else [labels[0] for labels in references],
+            "sources": [outcome.text for outcome in outcomes],
+        }
+        try:
+            result = self.module.compute(**{column: columns[column] for column in self.features})
+        except Exception as error:  # the metric's own code, which may raise anything
+            raise KshotError(f"{self.name} failed: {first_line(error)}. {_WRAP}") from error
+        return result if isinstance(result, Mapping) else {"score": result}
+
+
+_WRAP = "Choose another metric, or adapt this one in a folder of your own and name that."
+
+
+def _module(source: str, folder: Path | None) -> Any:
+    try:
+        import evaluate
+    except ImportError as error:
+        raise KshotError(
+            f"Cannot import the evaluate library: {first_line(error)}. Run: pip install 'kshot[evaluate]'"
+        ) from error
+    path = str(folder / source) if folder and source and (folder / source).exists() else source
+    try:
+        return evaluate.load(path, keep_in_memory=True)
+    except Exception as error:
+        raise KshotError(
+            f"Cannot load {PREFIX}{source}: {first_line(error)} A name needs the Hugging Face hub; "
+            "offline, name a folder NAME that holds the metric's NAME.py."
+        ) from error
+
+
+def _dtype(feature: Any) -> str:
+    return str(getattr(getattr(feature, "feature", feature), "dtype", ""))
+
+
+def _calibrated(metric: External, key: str | None) -> External:
+    """The metric with its key and scale, or an error if its numbers would mislead."""
+    perfect = _trial((0, 1, 2), (0, 1, 2))
+    result = metric.compute(perfect)
+    keys = [key for key, value in result.items() if _is_number(value) or _is_per_row(value, len(perfect))]
+    if key is None:
+        key = next((key for key in (metric.module.name, "score") if key in keys), keys[0] if len(keys) == 1 else None)
+    if key is None:
+        raise KshotError(f"{metric.name} has no single score. Write {metric.name}:KEY, with one of {keys}.")
+    if key not in keys:
+        raise unknown(f"score of {metric.name}", key, keys)
+    metric = replace(metric, key=key, per_row=not _is_number(result[key]))
+
+    best, worst = metric.total(perfect), metric.total(_trial((1, 2, 0), (0, 1, 2)))
+    if best <= worst or not (0 < best < 1.001 or 20 < best < 100.1):
+        raise KshotError(
+            f"{metric.name} gives right answers {best:g} and wrong ones {worst:g}, but a score must rise "
+            f"towards 1 or 100 as answers improve. {_WRAP}"
+        )
+    if metric.numbered:
+        # The same predictions under three numberings of the labels.
+        scores = [metric.total(_trial((a, a, b, b, b, c), (a, a, a, b, c, c))) for a, b, c in _NUMBERINGS]
+        if np.ptp(scores) > 1e-9:
+            raise KshotError(f"{metric.name} depends on how labels are numbered, and kshot's are words. {_WRAP}")
+    return replace(metric, scale=100 if best > 20 else 1)
+
+
+_NUMBERINGS = ((0, 1, 2), (1, 2, 0), (2, 0, 1))
+
+
+def _trial(predicted: Sequence[int], gold: Sequence[int]) -> list[Outcome]:
+    return [
+        Outcome(_SENTENCES[said], (_SENTENCES[right],), f"As we hear , {_SENTENCES[right]}")
+        for said, right in zip(predicted, gold, strict=True)
+    ]
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real)
+
+
+def _is_per_row(value: object, rows: int) -> bool:
+    return isinstance(value, list | np.ndarray) and np.shape(value) == (rows,) and all(map(_is_number, value))
