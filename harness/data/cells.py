@@ -34,6 +34,12 @@ def text(cell: Any) -> str:
     return json.dumps(cell) if isinstance(cell, bool) else str(cell)
 
 
+def required(row: Mapping[str, Any], column: str) -> str:
+    if value := text(row[column]):
+        return value
+    raise EmptyCellError(f"column {column!r} is empty. Fill it in or remove the row")
+
+
 def nested(cell: Any) -> Any:
     """A list or an object, which a flat file holds as JSON text."""
     if not isinstance(cell, str):
@@ -44,8 +50,14 @@ def nested(cell: Any) -> Any:
         raise CellError(f'{reprlib.repr(cell)} is not JSON. Write a list as ["one", "two"]') from None
 
 
-def texts(cell: Any) -> list[str]:
+def one_line(value: str) -> str:
+    return " ".join(filter(None, map(str.strip, value.splitlines())))
+
+
+def texts(cell: Any, delimiter: str | None = None) -> list[str]:
     """A list of single values. A missing one is empty."""
+    if delimiter and isinstance(cell, str):
+        cell = cell.strip().split(delimiter)
     values = [] if cell is None or cell == "" else nested(cell)
     if not isinstance(values, list | tuple):
         raise CellError(f'expected a list but found {reprlib.repr(cell)}. Write it as ["one", "two"]')

@@ -35,7 +35,9 @@ class Source(Strict):
     choices: list[str] | str | None = None  # a column per option, or one column of lists
     positions: list[int | str] | None = None  # the target values that mean each option; without them, its text does
     references: str | None = None
+    delimiter: str | None = Field(default=None, min_length=1)  # between a list's items, where a list is not JSON
     preprocessor: str | None = None
+    one_line: list[str] = []  # columns whose line breaks become spaces
     optional: list[str] = []  # slots of the input that may be empty, as long as one is not
     drop_targets: list[int | str] = []  # target values that mark a row as unlabelled
     drop_empty: bool = False  # leave out rows with an empty input or target instead of refusing them
@@ -63,6 +65,7 @@ class HubSource(Source):
     id: str
     config: str | None = None
     revision: str | None = None
+    data_dir: str | None = None
     train: str = "train"
     test: str = "test"
     class_names: list[str] | None = None  # the names that the target column gives its classes 0, 1, ...

@@ -10,7 +10,9 @@ def read_hub(source: HubSource, split: str) -> Table:
 
     name = f"{source.id}{f' ({source.config})' if source.config else ''}, split {split}"
     try:
-        data = datasets.load_dataset(source.id, source.config, split=split, revision=source.revision)
+        data = datasets.load_dataset(
+            source.id, source.config, split=split, revision=source.revision, data_dir=source.data_dir
+        )
     except Exception as error:  # datasets, huggingface_hub, httpx and pyarrow each raise kinds of their own
         raise KshotError(
             f"Cannot load {name} from the hub: {first_line(error)}\n"

@@ -6,7 +6,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from kshot.data.cells import CellError, EmptyCellError, Lookup, text, texts
+from kshot.data.cells import CellError, EmptyCellError, Lookup, one_line, required, text, texts
 from kshot.data.definition import Definition, Preprocessor, Source, Template
 from kshot.data.pattern import fill, slots
 from kshot.data.task import Example
@@ -52,7 +52,7 @@ class _Cells(Mapping[str, Any]):
     def __init__(self, row: Mapping[str, Any], header: Callable[[str], str]) -> None:
         self._row = row
         self._header = header
-        self.derived: Mapping[str, Any] = {}
+        self.derived: dict[str, Any] = {}
 
     def __getitem__(self, name: str) -> Any:
         return self.derived[name] if name in self.derived else self._row.get(self._header(name))
@@ -62,11 +62,6 @@ class _Cells(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len({**self._row, **self.derived})
-
-    def required(self, name: str) -> str:
-        if value := text(self[name]):
-            return value
-        raise EmptyCellError(f"column {name!r} is empty. Fill it in or remove the row")
 
 
 class _Reader:
@@ -86,15 +81,8 @@ class _Reader:
         self._unlabelled = Lookup(dict.fromkeys(source.drop_targets))
 
     def read(self, cells: _Cells, place: str) -> Example | None:
-        if self._preprocessor:
-            try:
-                cells.derived = self._preprocessor(cells)
-            except CellError:
-                raise
-            except (LookupError, TypeError, ValueError, AttributeError) as error:
-                name = self._source.preprocessor
-                raise CellError(f"preprocessor {name!r} cannot read this row ({error!r}). Check its layout") from None
-        target = cells.required(self._source.target)
+        self._derive(cells)
+        target = required(cells, self._source.target)
         if self._source.drop_targets and target in self._unlabelled:
             self.notes[f"left out for the target {target}"].append(place)
             return None
@@ -109,9 +97,21 @@ class _Reader:
             self.notes["repeat an option, which is scored once"].append(place)
         return Example(question, (self._answer(options, target),), choices, place)
 
+    def _derive(self, cells: _Cells) -> None:
+        if self._preprocessor:
+            try:
+                cells.derived.update(self._preprocessor(cells))
+            except CellError:
+                raise
+            except (LookupError, TypeError, ValueError, AttributeError) as error:
+                name = self._source.preprocessor
+                raise CellError(f"preprocessor {name!r} cannot read this row ({error!r}). Check its layout") from None
+        for column in self._source.one_line:
+            cells.derived[column] = one_line(text(cells[column]))
+
     def _input(self, cells: _Cells) -> str:
         values = {
-            slot: text(cells[column]) if slot in self._source.optional else cells.required(column)
+            slot: text(cells[column]) if slot in self._source.optional else required(cells, column)
             for slot, column in self._columns.items()
         }
         if not any(values.values()):
@@ -126,7 +126,7 @@ class _Reader:
             if stop in target:
                 note = f"have a target that no model can produce, because decoding stops at the {stop!r} inside it"
                 self.notes[note].append(place)
-        others = texts(cells[self._source.references]) if self._source.references else []
+        others = texts(cells[self._source.references], self._source.delimiter) if self._source.references else []
         # Repeated references stay, because SARI weighs a phrase by the number of references that have it.
         if target in others:
             others.remove(target)
@@ -134,7 +134,10 @@ class _Reader:
 
     def _options(self, cells: _Cells) -> list[str]:
         columns = self._source.choices or []
-        options = texts(cells[columns]) if isinstance(columns, str) else [cells.required(name) for name in columns]
+        if isinstance(columns, str):
+            options = texts(cells[columns], self._source.delimiter)
+        else:
+            options = [required(cells, name) for name in columns]
         if len(options) < 2 or not all(options):
             raise EmptyCellError(
                 f"{columns!r} must hold two or more options, none empty. Fill them in or remove the row"

@@ -1,0 +1,24 @@
+format: 1
+name: reddit_tifu
+version: 1
+family: summary
+corpus: reddit_tifu
+kind: generation
+instruction: "Summarize the text: "
+decoding: {max_new_tokens: 96}
+metrics: [rouge-l, rouge-1, rouge-2]
+templates:
+  udr:
+    input: "{documents}"
+    demonstration: "{input}\tTL;DR: {target}"
+    cut: {share: 0.2}
+sources:
+  local:
+    target: tldr
+    one_line: [tldr]
+  hub:
+    id: KaiLv/UDR_Reddit
+    columns: {documents: question}
+    target: target
+    one_line: [target]
+    drop_empty: true
