@@ -71,7 +71,7 @@ def compare(metric: Metric, runs: Runs, baseline_runs: Runs) -> Difference:
     pairs = list(zip(runs, baseline_runs, strict=True))
     discordant = np.array([any(a[row].prediction != b[row].prediction for a, b in pairs) for row in range(n)])
     count = int(discordant.sum())
-    unseen = _wilson(0, n)[1]  # the share of rows that a sample of this size can miss altogether
+    unseen = 1 - 0.025 ** (1 / n)  # the share of rows that a sample of this size can miss altogether
     if not count:
         return Difference(0.0, -unseen, unseen, 1.0)
     # Both systems' rows in one scorer, so that weights can deal each row's two outcomes to either side.
@@ -89,7 +89,9 @@ def compare(metric: Metric, runs: Runs, baseline_runs: Runs) -> Difference:
     difference = _observed(resampled, n)
     low, high = _bootstrap(resampled, difference, n, metric.resamples)
     if count < _FEW or min(high - low, abs(low), abs(high)) < _TIE:
-        low, high = difference - hypot(difference - low, unseen), difference + hypot(high - difference, unseen)
+        # The rows say too little about their spread, so allow for unseen ones with a gap of -1 or 1.
+        low = difference - hypot(difference - low, unseen * (1 + difference))
+        high = difference + hypot(high - difference, unseen * (1 - difference))
     p = _permutation_p(permuted, difference, discordant, metric.resamples)
     return Difference(difference, max(low, min(difference, -1.0)), min(high, max(difference, 1.0)), p)
 

@@ -21,5 +21,4 @@ class Mean:
 
 def mean_of(scores: Sequence[float]) -> Scorer:
     values = np.array(scores, dtype=np.float64)
-    # Rounding must not lift a perfect score above 1.
-    return lambda weights: np.minimum(weights @ values / weights.sum(axis=1), 1)
+    return lambda weights: weights @ values / weights.sum(axis=1)
