@@ -1,11 +1,13 @@
 """From a task's name to its checked rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
 from kshot.data.builtin import read_builtin
-from kshot.data.definition import BuiltinSource, Definition, FilesSource, HubSource, LocalSource, Source
+from kshot.data.definition import BuiltinSource, Definition, FilesSource, HubSource, LocalSource, Source, Template
 from kshot.data.hub import read_hub
+from kshot.data.pattern import slots
 from kshot.data.registry import definition_path, find_definition
 from kshot.data.rows import examples, merged
 from kshot.data.task import Task, sample, split
@@ -15,7 +17,7 @@ from kshot.files.table import Table
 from kshot.metric import load_metrics
 from kshot.settings import DataSettings
 
-__all__ = ["examples", "load_task"]
+__all__ = ["MOST_TEST_ROWS", "TEST_SHARE", "examples", "load_task"]
 
 # Data without an official split gives up this share for evaluation, up to this many inputs.
 TEST_SHARE = 0.2
@@ -39,7 +41,8 @@ def load_task(name_or_yaml_path: str, settings: DataSettings) -> Task:
         folder = definition_path(name_or_yaml_path).parent
     metrics = load_metrics(definition.metrics, folder)
 
-    train, *rest = (examples(table, definition, template, source) for table in _tables(source, folder or Path()))
+    tables = _tables(source, template, folder or Path())
+    train, *rest = (examples(table, definition, template, source) for table in tables)
     if rest:
         test = rest[0]
     else:
@@ -69,17 +72,16 @@ def _local_folder(root: Path, name: str) -> Path:
     return root / name
 
 
-def _tables(source: Source, folder: Path) -> list[Table]:
+def _tables(source: Source, template: Template, folder: Path) -> Iterator[Table]:
     """The pool and the evaluation set, or one table that has still to be split."""
+    inputs = [source.columns.get(slot, slot) for slot in slots(source.input or template.input)]
+    read = partial(read_table, wanted=[] if source.preprocessor else [*inputs, source.target])
     match source:
         case BuiltinSource():
-            return [read_builtin(source.file)]
+            yield read_builtin(source.file)
         case HubSource():
-            return [read_hub(source, name) for name in (source.train, source.test)]
+            yield from (read_hub(source, name) for name in (source.train, source.test))
         case LocalSource():
-            return [read_table(find_table(folder, stem)) for stem in (source.train, source.test)]
-        case FilesSource():
-            return [
-                read_table(folder / Path(name).expanduser()) for name in (source.train, source.test) if name is not None
-            ]
-    raise TypeError(source)
+            yield from (read(find_table(folder, stem)) for stem in (source.train, source.test))
+        case FilesSource(train=train, test=test):
+            yield from (read(folder / Path(name).expanduser()) for name in (train, test) if name is not None)

@@ -84,7 +84,7 @@ class _Reader:
         self._derive(cells)
         target = required(cells, self._source.target)
         if self._source.drop_targets and target in self._unlabelled:
-            self.notes[f"left out for the target {target}"].append(place)
+            self.notes["left out as unlabelled"].append(place)
             return None
         question = self._input(cells)
         if self._definition.kind == "classification":
