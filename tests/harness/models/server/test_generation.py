@@ -1,0 +1,78 @@
+import pytest
+from loopback import MODEL, Reply, error, network, text
+
+from kshot.errors import KshotError
+from kshot.models.base import Generation, Message
+
+CHAT = Generation((Message("system", "Be brief."), Message("user", "Hello")), ("\n",), 5)
+
+
+def test_text_is_continued_greedily_and_cut_at_the_stop_string(server):
+    tokenizer, model = network()
+    prompt = "one, two, one, two, one,"
+    ids = model.generate(**tokenizer(prompt, return_tensors="pt"), max_new_tokens=4, do_sample=False)
+    output = tokenizer.decode(ids[0]).removeprefix(prompt)
+    assert "," in output
+    assert server.model().generate([prompt], stop=[","], max_new_tokens=4) == [output.partition(",")[0]]
+    assert [call.path for call in server.calls] == ["/v1/completions"]
+
+
+def test_a_conversation_goes_to_the_chat_endpoint(server):
+    server.respond = lambda _: text("Hi\nthere")
+    assert list(server.model(chat=True).answer([CHAT])) == [[(0, "Hi")]]
+    messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello"}]
+    body = {"model": MODEL, "messages": messages, "temperature": 0, "max_tokens": 5, "stop": ["\n"]}
+    assert server.calls == [("/v1/chat/completions", body, None)]
+
+
+def test_stop_strings_beyond_the_fourth_are_applied_but_not_sent(server):
+    server.respond = lambda _: text("ab5c")
+    assert server.model().generate(["x"], stop=list("12345")) == ["ab"]
+    assert server.calls[0].body["stop"] == list("1234")
+
+
+def test_refused_parameters_are_given_up_once_for_the_whole_run(server):
+    def respond(call):
+        if "max_tokens" in call.body:
+            return error(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.")
+        return error(400, "Unsupported parameter: 'stop'") if "stop" in call.body else text("Hi\nthere")
+
+    server.respond = respond
+    assert server.model(concurrency=1).generate(["a", "b"], max_new_tokens=5) == ["Hi", "Hi"]
+    assert len(server.calls) == 4
+    assert server.calls[-1].body["max_completion_tokens"] == 5
+
+
+def test_a_null_content_is_an_empty_answer_with_one_warning(server, caplog):
+    server.respond = lambda _: text(None)
+    answers = [answer for answered in server.model(concurrency=1).answer([CHAT, CHAT]) for _, answer in answered]
+    assert answers == ["", ""]
+    assert caplog.text.count("without text") == 1
+
+
+def test_a_content_in_parts_is_joined(server):
+    server.respond = lambda _: text([{"type": "thinking"}, {"text": "H"}, {"text": "i"}])
+    assert list(server.model().answer([CHAT])) == [[(0, "Hi")]]
+
+
+@pytest.mark.parametrize(
+    ("reply", "remedy"),
+    [
+        (error(404, "Not Found"), "add --chat"),
+        (error(400, "This is a chat model"), "add --chat"),
+        (error(400, "'temperature' does not support 0"), "allows temperature 0"),
+        (error(400, "This model's maximum context length is 1024 tokens"), "--max-tokens.*--tokenizer"),
+        (error(500, "the request exceeds the available context size"), "--max-tokens.*--tokenizer"),
+        (error(400, "unknown model"), "unknown model.*--model"),
+        (error(401), "No key was sent.*KSHOT_API_KEY"),
+        (Reply(429, {"error": {"message": "No credit", "code": "insufficient_quota"}}), "No credit.*quota"),
+        (Reply(307, "", {"Location": "/elsewhere"}), "final --base-url"),
+        (Reply(200, "<html>Welcome</html>"), "not a completion.*/v1"),
+        (Reply(200, {"choices": []}), "not a completion"),
+    ],
+)
+def test_a_lasting_refusal_is_not_retried_and_names_its_remedy(server, reply, remedy):
+    server.respond = lambda _: reply
+    with pytest.raises(KshotError, match=remedy):
+        server.model().generate(["x"])
+    assert len(server.calls) == 1
