@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cache
 from itertools import count
 
 from kshot.data.cells import label_key
@@ -21,7 +22,8 @@ _TOKEN = re.compile(rb" ?[A-Za-z]{1,4}| ?\S|\s")
 
 def guess_kind(rows: Sequence[Example]) -> tuple[str, str]:
     """The kind of task, and the reason. A row that is there twice does not count as a repeated answer."""
-    pairs = {(row.text, label_key(row.references[0])) for row in rows}
+    key = cache(label_key)
+    pairs = {(row.text, key(row.references[0])) for row in rows}
     counts = Counter(answer for _, answer in pairs)
     found = f"{len(pairs):,} rows have {len(counts):,} different answer(s)"
     if not 2 <= len(counts) <= MOST_LABELS:
@@ -39,6 +41,8 @@ def with_labels(train: Sequence[Example], test: Sequence[Example]) -> tuple[list
     labels = tuple(sorted(set(word_of.values()), key=fold))
     if len(labels) < 2:
         raise KshotError(f"Every row has the label {labels[0]!r}, and classification needs two. Check `--target`.")
+    if dotted := [repr(label) for label in labels if label.endswith(".") and fold(label[:-1]) in map(fold, labels)]:
+        log.warning(f"{_listed(dotted)} and the same without the full stop are separate labels. Correct any slip.")
     train, test = (
         [Example(row.text, (word_of[row.references[0]],), labels, row.place) for row in rows] for rows in (train, test)
     )
@@ -58,9 +62,9 @@ def _spellings(train: Sequence[Example], test: Sequence[Example]) -> dict[str, s
     groups = defaultdict(list)
     for typed in in_pool | in_test:
         groups[label_key(typed)].append(typed)
-    word_of = {}
+    word_of: dict[str, str] = {}
     for key, group in groups.items():
-        best = max(group, key=lambda typed: (in_pool[typed], in_test[typed], typed))
+        best = max(group, key=lambda typed: (in_pool[typed], in_test[typed], typed.isascii(), typed))
         word_of |= dict.fromkeys(group, " ".join(best.split()) if fold(best) == key else key)
     if changed := sorted(f"{typed!r} as {word!r}" for typed, word in word_of.items() if typed != word):
         log.warning(f"Labels that differ only in case, spacing or a final .0 are one label. Read {_listed(changed)}.")

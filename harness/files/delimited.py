@@ -84,13 +84,15 @@ def _dialect(text: str, lines: Sequence[str], name: str, delimiter: str, wanted:
 def _quotes_are_text(text: str, table_lines: Sequence[str], name: str) -> bool:
     """Spreadsheets quote the cells of a TSV as they do a CSV's. Most scripts just join them with tabs."""
     quoted = _QUOTED_TSV_CELL.findall(text)
+    stray = sum(cell.count('"') for cell in quoted) < text.count('"')
     if any("\n" in cell for cell in quoted):
+        escaped = not stray and any('""' in cell[1:-1] for cell in quoted)
         tabs = {line.count("\t") for line in table_lines if line.strip()}
-        if len(tabs) > 1 or tabs == {0}:
+        if escaped or len(tabs) > 1 or tabs == {0}:
             return False
         log.warning("%s: each line is a whole row, so quote marks are read as text and do not join lines.", name)
         return True
-    if sum(cell.count('"') for cell in quoted) < text.count('"') and not table_lines[0].startswith('"'):
+    if stray and not _QUOTED_TSV_CELL.match(table_lines[0]):
         return True
     log.info("%s: quote marks around a whole cell are read as quoting, not as part of its text.", name)
     return False
@@ -103,5 +105,5 @@ def _check_widths(records: Sequence[Record], name: str, delimiter: str) -> None:
         if len(cells) < width or (len(cells) > width and not is_empty(cells[width:])):
             raise KshotError(
                 f"{name}, line {number}: {len(cells)} cell(s), but the header on line {header.number} names {width}. "
-                f"Give each row one cell per column, with quotes around a cell that holds {delimiter!r} or a line break."
+                f"Give each row one cell per column, and quote a cell that holds {delimiter!r} or a line break."
             )

@@ -16,7 +16,8 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 def read_json(text: str, name: str, lines: bool) -> Table:
     """A list of objects, or objects one after another. Unless `lines`, also one object that holds the table."""
-    numbers, rows = [], []
+    numbers: list[int] = []
+    rows: list[dict[str, Any]] = []
     scanner = _Scanner(text, name)
     for number, value, source in scanner.values():
         if not lines and not rows and scanner.finished and (inner := _rows_within(value, name)):

@@ -1,5 +1,6 @@
 """Rows as a source holds them, each with the place that an error should name."""
 
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,8 +9,9 @@ from kshot.errors import KshotError, unknown
 
 
 def fold(name: str) -> str:
-    """A header or label without the differences in case and spacing that people do not mean."""
-    return " ".join(name.split()).casefold()
+    """A header or label without the differences in case, spacing and Unicode form that people do not mean."""
+    visible = unicodedata.normalize("NFKC", name).replace("\u200b", "").replace("\ufeff", "")
+    return " ".join(visible.split()).casefold()
 
 
 @dataclass(frozen=True)

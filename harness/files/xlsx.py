@@ -5,11 +5,12 @@ import io
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from kshot.errors import KshotError, first_line, log
 from kshot.files import limits
-from kshot.files.grid import Record, from_header, is_empty, to_table
+from kshot.files.grid import HEAD, Record, from_header, is_empty, names_all, to_table
 from kshot.files.table import Table
 
 _PLAIN_FORMATS = ("General", "@", "0")
@@ -18,7 +19,7 @@ _PLAIN_FORMATS = ("General", "@", "0")
 def read_xlsx(data: bytes, name: str, wanted: Sequence[str]) -> Table:
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which hold no cells
-            records = _read_workbook(data, name)
+            records = _read_workbook(data, name, wanted)
     except KshotError:
         raise
     except Exception as error:  # openpyxl passes on whatever a damaged part happens to raise
@@ -28,23 +29,30 @@ def read_xlsx(data: bytes, name: str, wanted: Sequence[str]) -> Table:
     return to_table(from_header(records, name, "row", wanted), name, "row")
 
 
-def _read_workbook(data: bytes, name: str) -> list[Record]:
+def _read_workbook(data: bytes, name: str, wanted: Sequence[str]) -> list[Record]:
     size = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
     limits.check_size(f"{name}, once decompressed,", size, limits.FILE_BYTES)
-    sheets = [sheet for sheet in _sheets(data, computed=True) if _has_values(sheet, name)]
-    shown = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
-    if len(shown) > 1:
-        titles = [sheet.title for sheet in shown]
-        raise KshotError(f"{name}: the sheets {titles} all hold cells. Save the one you mean in a file of its own.")
-    if not shown:
+    sheets = [sheet for sheet in _sheets(data, computed=True) if _head(sheet, name)]
+    if not sheets:
         return []
-    if len(sheets) > 1:
-        log.warning("%s: the sheet %r is read; the hidden ones are left out.", name, shown[0].title)
-    records, valueless = _read_sheet(shown[0], name)
+    chosen = sheets[0] if len(sheets) == 1 else _choose(sheets, name, wanted)
+    records, valueless = _read_sheet(chosen, name)
     if valueless:
-        formulas = next(sheet for sheet in _sheets(data, computed=False) if sheet.title == shown[0].title)
+        formulas = next(sheet for sheet in _sheets(data, computed=False) if sheet.title == chosen.title)
         _refuse_formulas(formulas, valueless, name)
     return records
+
+
+def _choose(sheets: Sequence[Any], name: str, wanted: Sequence[str]) -> Any:
+    """The only sheet with the wanted columns, or else the only one of them that is not hidden."""
+    fitting = [sheet for sheet in sheets if any(names_all(row, wanted) for row in _head(sheet, name))] or sheets
+    shown = [sheet for sheet in fitting if sheet.sheet_state == "visible"] or fitting
+    if len(shown) > 1:
+        titles = [sheet.title for sheet in shown]
+        raise KshotError(f"{name}: any of the sheets {titles} could be meant. Save that one in a file of its own.")
+    others = [sheet.title for sheet in sheets if sheet is not shown[0]]
+    log.warning("%s: the sheet %r is read, and not %s.", name, shown[0].title, others)
+    return shown[0]
 
 
 def _sheets(data: bytes, computed: bool) -> list[Any]:
@@ -65,8 +73,9 @@ def _rows(sheet: Any, name: str) -> Iterator[tuple[int, Sequence[Any]]]:
         yield number, row
 
 
-def _has_values(sheet: Any, name: str) -> bool:
-    return any(cell.value is not None for _, row in _rows(sheet, name) for cell in row)
+def _head(sheet: Any, name: str) -> list[Record]:
+    records = (Record(number, [_text(cell.value) for cell in row]) for number, row in _rows(sheet, name))
+    return list(islice((record for record in records if not is_empty(record.cells)), HEAD))
 
 
 def _read_sheet(sheet: Any, name: str) -> tuple[list[Record], set[str]]:

@@ -33,9 +33,11 @@ def read_yaml(path: Path) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
+        odd_space = isinstance(error, yaml.scanner.ScannerError) and re.search(r"(?m)^ *[\t\xa0]|:\xa0", text)
+        remedy = "Use plain spaces, not tabs or no-break spaces" if odd_space else "Correct the YAML there"
         context = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
         place = f"{path}, line {mark.line + 1}" if mark else path
-        raise KshotError(f"{place}: {error.problem}{context}. Correct the YAML there.") from None
+        raise KshotError(f"{place}: {error.problem}{context}. {remedy}.") from None
     except yaml.reader.ReaderError as error:
         line = text.partition(chr(error.character))[0].count("\n") + 1
         raise KshotError(f"{path}, line {line}: {first_line(error)}. Remove that character.") from None
