@@ -7,12 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kshot.api import evaluate, load_model
+    from kshot.api import dry_run, evaluate, load_model
     from kshot.data.own import Files
     from kshot.errors import KshotError
     from kshot.protocol import Context, Demo, Query
 
-__all__ = ["Context", "Demo", "Files", "KshotError", "Query", "evaluate", "load_model"]
+__all__ = ["Context", "Demo", "Files", "KshotError", "Query", "dry_run", "evaluate", "load_model"]
 
 _HOMES = {
     "Context": "kshot.protocol",
@@ -20,6 +20,7 @@ _HOMES = {
     "Files": "kshot.data.own",
     "KshotError": "kshot.errors",
     "Query": "kshot.protocol",
+    "dry_run": "kshot.api",
     "evaluate": "kshot.api",
     "load_model": "kshot.api",
 }

@@ -1,6 +1,12 @@
 """The settings of a run. Each field is an option of `kshot run` and a keyword of `kshot.evaluate`."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from numbers import Integral
+from typing import Any, NamedTuple
+
+from kshot.errors import KshotError, unknown
 
 DEFAULT_MODEL = "openai-community/gpt2"
 ORDERS = ("best-last", "best-first", "random")
@@ -11,12 +17,18 @@ DEVICES = ("auto", "cpu", "spread")
 
 @dataclass(frozen=True)
 class DataSettings:
-    """Which rows a task runs on. `data` is "builtin", "hub" or a folder; None takes the task's own default."""
+    """Which rows a task runs on. `data` is "builtin", "hub" or a folder. What is left out, the task decides."""
 
     data: str | None = None
     template: str | None = None
     limit: int | None = None
     pool_size: int | None = None
+    metrics: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        _check(self, least={"limit": 1, "pool_size": 1})
+        if isinstance(self.metrics, str):
+            object.__setattr__(self, "metrics", [self.metrics])
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,9 @@ class PromptSettings:
     scoring: str = "mean"
     max_tokens: int | None = None
     allow_overlap: bool = False
+
+    def __post_init__(self) -> None:
+        _check(self, least={"k": 0, "max_tokens": 1}, among={"order": ORDERS, "scoring": SCORINGS})
 
 
 @dataclass(frozen=True)
@@ -45,3 +60,45 @@ class ModelSettings:
     tokenizer: str | None = None
     concurrency: int = 8
     timeout: float = 120.0
+
+    def __post_init__(self) -> None:
+        _check(self, least={"processes": 1, "concurrency": 1}, among={"dtype": DTYPES, "device": DEVICES})
+        if not self.timeout > 0:
+            raise KshotError(f"timeout is {self.timeout}. Give a number of seconds above 0.")
+        if self.base_url is not None and (self.processes > 1 or self.dtype != "auto"):
+            raise KshotError("A server decides its own --dtype and --processes. Leave them out; see --concurrency.")
+        if self.base_url is None and self.tokenizer:
+            raise KshotError("--tokenizer is for a model behind --base-url. A local model has its own.")
+
+
+class Settings(NamedTuple):
+    data: DataSettings
+    prompt: PromptSettings
+    model: ModelSettings
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Settings":
+        """Deal flat keywords to the three groups."""
+        groups = DataSettings, PromptSettings, ModelSettings
+        home = {field.name: group for group in groups for field in fields(group)}
+        dealt: dict[type, dict[str, Any]] = {group: {} for group in groups}
+        for name, value in options.items():
+            if name not in home:
+                raise unknown("option", name, home)
+            dealt[home[name]][name] = os.fspath(value) if isinstance(value, os.PathLike) else value
+        return cls(*(group(**given) for group, given in dealt.items()))
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise KshotError(f"{name} is {value!r}. Give a whole number, {least} or more.")
+    return int(value)
+
+
+def _check(settings: Any, least: Mapping[str, int], among: Mapping[str, Sequence[str]] | None = None) -> None:
+    for field in fields(settings):
+        name, value = field.name, getattr(settings, field.name)
+        if name in least and (value, field.default) != (None, None):
+            object.__setattr__(settings, name, whole_number(name, value, least[name]))
+        if among and name in among and value not in among[name]:
+            raise unknown(name, str(value), among[name])

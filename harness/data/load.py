@@ -39,7 +39,7 @@ def load_task(name_or_yaml_path: str, settings: DataSettings) -> Task:
         folder = _local_folder(Path(settings.data or "").expanduser(), source.folder or definition.name)
     elif isinstance(source, FilesSource):
         folder = definition_path(name_or_yaml_path).parent
-    metrics = load_metrics(definition.metrics, folder)
+    metrics = load_metrics(settings.metrics or definition.metrics, folder)
 
     tables = _tables(source, template, folder or Path())
     train, *rest = (examples(table, definition, template, source) for table in tables)

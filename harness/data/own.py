@@ -65,7 +65,7 @@ def load_files(files: Files, settings: DataSettings) -> Task:
     else:
         definition = _generation(files, train, test)
     pool, rows = sample(train, test, settings)
-    return Task(definition, _TEMPLATE, "files", pool, rows, load_metrics(definition.metrics, None))
+    return Task(definition, _TEMPLATE, "files", pool, rows, load_metrics(settings.metrics or definition.metrics, None))
 
 
 def _split(files: Files) -> tuple[list[Example], list[Example]]:

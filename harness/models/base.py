@@ -92,6 +92,19 @@ class Model(ABC):
     def answer(self, requests: Sequence[Request]) -> Iterator[Answered]:
         """Answer each request once, in any order, yielding what is finished every few seconds at most."""
 
+    def placement(self) -> dict[str, object]:
+        """Where the model runs, for the record."""
+        return {"device": "server"}
+
+    def tokens_to_compute(self, requests: Sequence[Request]) -> int:
+        """The tokens that the model would read to answer, apart from those that it generates."""
+        return sum(
+            self.tokenizer.size(request) * len(request.choices)
+            if isinstance(request, Scoring)
+            else self.tokenizer.size(request) - request.max_new_tokens
+            for request in requests
+        )
+
     def score(self, requests: Sequence[tuple[str, Sequence[str]]]) -> list[list[Score]]:
         """For each (prompt, choices), each choice's `.logprob` and `.tokens`. No cache is used."""
         scorings = [Scoring(prompt, _strings(choices, "choices")) for prompt, choices in requests]

@@ -1,0 +1,161 @@
+"""The functions that users call, and that the command line calls for them."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from kshot import evaluator
+from kshot.data.load import load_task
+from kshot.data.own import Files, load_files
+from kshot.errors import KshotError, log
+from kshot.evaluator import Grid
+from kshot.models.base import Generation, Model, Scoring
+from kshot.models.cache import CachedModel
+from kshot.models.encoder import CachedEncoder
+from kshot.plugins import Method, resolve
+from kshot.results import cautions, storage
+from kshot.results.comparison import compare_task, with_holm
+from kshot.results.forecast import Forecast, TaskForecast
+from kshot.results.report import Report
+from kshot.settings import DEFAULT_MODEL, ModelSettings, Settings, whole_number
+
+T = TypeVar("T")
+TaskSpec = str | Path | Files
+
+
+def evaluate(
+    tasks: TaskSpec | Sequence[TaskSpec],
+    retrievers: Any,
+    *,
+    seeds: int | Sequence[int] = 0,
+    out: str | Path | None = None,
+    **options: Any,
+) -> Report:
+    """Compare retrievers on tasks, as `kshot run` does. The first retriever is the baseline.
+
+    A task is a name, the path of a YAML file, or `Files`. A retriever is what `-r` takes, a class, or an instance.
+    `options` are those of `kshot run`, with underscores: `model`, `k`, `limit`, `pool_size` and so on. Records are
+    written only if `out` names a folder.
+    """
+    settings = Settings.of(options)
+    grid = _grid(tasks, retrievers, seeds, settings)
+    folder = None if out is None else Path(out).expanduser()
+    return _with_model(settings.model, partial(_run, grid, folder))
+
+
+def dry_run(
+    tasks: TaskSpec | Sequence[TaskSpec], retrievers: Any, *, seeds: int | Sequence[int] = 0, **options: Any
+) -> Forecast:
+    """Check the data, select, and count what `evaluate` would compute, without loading the model's weights."""
+    settings = Settings.of(options)
+    return _with_model(settings.model, partial(_forecast, _grid(tasks, retrievers, seeds, settings)))
+
+
+def load_model(model: str | Path = DEFAULT_MODEL, **options: Any) -> Model:
+    """A language model, with `score` and `generate`. `options` are the model's options of `kshot run`."""
+    settings = Settings.of({"model": model, **options})
+    if settings != Settings.of({})._replace(model=replace(settings.model, processes=1)):
+        raise KshotError("load_model runs in one process, and takes only options that concern the model.")
+    if settings.model.base_url is not None:
+        return _with_model(settings.model, lambda served: served)
+
+    from kshot.models.local import LocalModel
+
+    local = LocalModel(settings.model)
+    _ = local.engine
+    return local
+
+
+def _run(grid: Grid, out: Path | None, model: Model) -> Report:
+    if out:
+        storage.check_writable(out)
+    trials = _plan(grid, model)
+    answers = CachedModel(model).answer(evaluator.requests(trials))
+    records = [evaluator.judge(trial, answers.by_request, model) for trial in trials]
+    _warn(caution for record in records for caution in cautions.about_record(record))
+    entries = [
+        compare_task([record for record in records if record.result.task.name == task.name], task.metrics)
+        for task in grid.tasks
+    ]
+    report = Report(with_holm(entries), answers.computed, answers.cached)
+    log.info("Requests: %s computed, %s from the cache.", f"{answers.computed:,}", f"{answers.cached:,}")
+    if out:
+        storage.write_run(out, records, report.to_dict())
+        log.info("See the rows with: kshot inspect %s", out)
+    return report
+
+
+def _forecast(grid: Grid, model: Model) -> Forecast:
+    trials = _plan(grid, model)
+    cached, missing = CachedModel(model).look_up(evaluator.requests(trials))
+    tasks = []
+    for name, trial in {trial.task.name: trial for trial in trials}.items():
+        request = trial.built[0].requests[0]
+        example = model.tokenizer.render(request.prompt), list(request.choices if isinstance(request, Scoring) else ())
+        tasks.append(TaskForecast(name, len(trial.task.rows), len(trial.task.pool), trial.method.retriever, *example))
+    to_write = sum(request.max_new_tokens for request in missing if isinstance(request, Generation))
+    return Forecast(tasks, len(missing), len(cached), model.tokens_to_compute(missing), to_write)
+
+
+def _plan(grid: Grid, model: Model) -> list[evaluator.Trial]:
+    _warn(caution for task in grid.tasks for caution in cautions.about_task(task, grid.settings))
+    return evaluator.plan(grid, model)
+
+
+def _warn(messages: Iterable[str]) -> None:
+    for message in dict.fromkeys(messages):
+        log.warning("%s", message)
+
+
+def _grid(tasks: Any, retrievers: Any, seeds: Any, settings: Settings) -> Grid:
+    """Check and load everything that a user can get wrong, before any model is touched."""
+    numbers = [whole_number("A seed", seed, 0) for seed in _listed(seeds)]
+    methods = _numbered([resolve(spec) for spec in _listed(retrievers)], _listed(retrievers))
+    _each_once("seed", numbers)
+    _each_once("retriever", [method.name for method in methods])
+    loaded = [
+        load_files(spec, settings.data) if isinstance(spec, Files) else load_task(os.fspath(spec), settings.data)
+        for spec in _listed(tasks)
+    ]
+    _each_once("task", [task.name for task in loaded])
+    encoders = cache(partial(CachedEncoder, device=settings.model.device))
+    return Grid(loaded, methods, numbers, settings.prompt, encoders)
+
+
+def _listed(values: Any) -> list[Any]:
+    return list(values) if isinstance(values, list | tuple | range) else [values]
+
+
+def _numbered(methods: list[Method], specs: list[Any]) -> list[Method]:
+    """Instances go by their class's name, so a second one of a class needs a number."""
+    names = [method.name for method in methods]
+    return [
+        replace(method, name=f"{method.name}#{names[: at + 1].count(method.name)}")
+        if method.name in names[:at] and not isinstance(specs[at], str)
+        else method
+        for at, method in enumerate(methods)
+    ]
+
+
+def _each_once(kind: str, names: Sequence[object]) -> None:
+    if not names:
+        raise KshotError(f"There is no {kind} to run. Give at least one.")
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise KshotError(f"The {kind} {name} is given {count} times. Give it once.")
+
+
+def _with_model(settings: ModelSettings, work: Callable[[Model], T]) -> T:
+    """Each kind of model is imported only here, so that a server's user never waits for torch."""
+    if settings.base_url is not None:
+        from kshot.models.server.model import ServerModel
+
+        return work(ServerModel(settings))
+
+    from kshot.models.launch import with_local_model
+
+    return with_local_model(settings, work)

@@ -1,0 +1,52 @@
+"""kshot list"""
+
+from typing import Any
+
+import click
+
+from kshot.cli.output import json_option, print_json, show
+
+
+@click.command("list")
+@click.argument("what", type=click.Choice(["tasks", "retrievers"]))
+@json_option
+def list_(what: str, as_json: bool) -> None:
+    """List the tasks or the retrievers."""
+    if what == "tasks":
+        from kshot.data.registry import definitions, summary
+
+        items = [summary(definition) for definition in definitions()]
+    else:
+        from kshot.plugins import summaries
+
+        items = summaries()
+    if as_json:
+        print_json(items)
+    elif what == "tasks":
+        show(_table([_task_cells(item) for item in items]), "", "* This source has never been loaded with real data.")
+    else:
+        show(_table([_retriever_cells(item) for item in items]))
+
+
+def _task_cells(task: dict[str, Any]) -> dict[str, str]:
+    return {
+        "task": task["name"],
+        "family": task["family"],
+        "metric": task["metrics"][0],
+        "templates": " ".join(task["templates"]),
+        "data": " ".join(name + "*" * (name in task["never_loaded"]) for name in task["sources"]),
+    }
+
+
+def _retriever_cells(retriever: dict[str, Any]) -> dict[str, str]:
+    options = "\n".join(f"{name}={default}" for name, default in retriever["options"].items())
+    return {"retriever": retriever["name"], "chooses": retriever["summary"], "options": options}
+
+
+def _table(rows: list[dict[str, str]]) -> object:
+    from kshot.terminal import plain, table
+
+    result = table(*rows[0])
+    for row in rows:
+        result.add_row(*map(plain, row.values()))
+    return result

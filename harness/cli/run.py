@@ -1,0 +1,107 @@
+"""kshot run"""
+
+import os
+import sys
+from contextlib import redirect_stdout
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import click
+from click import option
+
+import kshot
+from kshot.cli.output import json_option, print_json, show
+from kshot.settings import DEFAULT_MODEL, DEVICES, DTYPES, ORDERS, SCORINGS, ModelSettings, PromptSettings
+
+_OWN_FILE_OPTIONS = ("pool", "eval", "input", "target", "kind", "split_seed", "instruction", "max_new_tokens")
+
+
+def _one_of(names: tuple[str, ...]) -> dict[str, Any]:
+    return {"type": click.Choice(names), "default": names[0], "show_default": True}
+
+
+def _number(default: float | None = None) -> dict[str, Any]:
+    return {"type": type(default or 0), "metavar": "N", "default": default, "show_default": True}
+
+
+@click.command()
+@option("-t", "--task", "tasks", multiple=True, metavar="NAME", help="A task, or a task's YAML file. Repeatable.")
+@option(
+    "-r", "--retriever", "retrievers", multiple=True, required=True, metavar="SPEC",
+    help="NAME, NAME:option=value,... or ./file.py:Class. Repeatable; the first is the baseline.",
+)  # fmt: skip
+@option("--model", default=DEFAULT_MODEL, show_default=True, metavar="NAME", help="A hub id, a folder, or a server's.")
+@option("-k", **_number(PromptSettings.k), help="Demonstrations per prompt, at most.")
+@option("--seed", "seeds", multiple=True, type=int, default=[0], metavar="N", help="Repeatable.  [default: 0]")
+@option("--limit", **_number(), help="Evaluate a fixed random sample of this many rows.")
+@option("--pool-size", **_number(), help="Retrieve from a fixed random sample of this many rows.")
+@option("--data", metavar="builtin|hub|DIR", help="Where rows come from.  [default: builtin if there, else hub]")
+@option("--template", metavar="NAME", help="One of the task's templates.  [default: its first]")
+@option("--metric", "metrics", multiple=True, metavar="NAME", help="Replaces the task's. The first is compared.")
+@option("--order", **_one_of(ORDERS), help="Where the best demonstration goes.")
+@option("--scoring", **_one_of(SCORINGS), help="How a label or option is chosen.")
+@option("--max-tokens", **_number(), help="The budget for a prompt and its answer.  [default: the model's context]")
+@option("--allow-overlap", is_flag=True, help="Let a pool row with a query's own input be its demonstration.")
+@option("--pool", metavar="FILE", help="Own data: the labelled rows to choose demonstrations from.")
+@option("--eval", metavar="FILE", help="Own data: the rows to evaluate.  [default: a fifth of --pool]")
+@option("--input", multiple=True, metavar="COLUMN", help="Own data: the input's column. Repeatable.")
+@option("--target", metavar="COLUMN", help="Own data: the answer's column.")
+@option("--kind", metavar="classification|generation", help="Own data: overrules the guess from the answers.")
+@option("--split-seed", **_number(), help="Own data: how --pool is split without --eval.  [default: 0]")
+@option("--instruction", metavar="TEXT", help="Own data: a line to start every prompt with.")
+@option("--max-new-tokens", **_number(), help="Own data: the cap on an output.  [default: from the pool's answers]")
+@option("--revision", metavar="NAME", help="The model's branch, tag or commit.")
+@option("--chat/--no-chat", default=None, help="Demonstrations as turns.  [default: if it has a chat template]")
+@option("--dtype", **_one_of(DTYPES), help="auto is bfloat16 on a GPU that has it, else float32.")
+@option("--device", **_one_of(DEVICES), help="auto takes a GPU if there is one; spread splits the model over all.")
+@option("--processes", **_number(ModelSettings.processes), help="Copies of the model on this machine, one per GPU.")
+@option("--trust-remote-code", is_flag=True, help="Run the code that comes with the model.")
+@option("--base-url", metavar="URL", help="Server: an OpenAI-compatible address. The key is read from KSHOT_API_KEY.")
+@option("--tokenizer", metavar="NAME", help="Server: a hub id or folder to count tokens with.")
+@option("--concurrency", **_number(ModelSettings.concurrency), help="Server: requests in flight.")
+@option("--timeout", **_number(ModelSettings.timeout), help="Server: seconds to wait for an answer.")
+@option("--out", metavar="DIR", help="Where the records go.  [default: runs/DATE-TIME]")
+@option("--dry-run", is_flag=True, help="Check the data, show a prompt and count tokens. Loads no model weights.")
+@json_option
+def run(
+    tasks: tuple[str, ...], retrievers: tuple[str, ...], out: str | None, dry_run: bool, as_json: bool, **options: Any
+) -> None:
+    """Compare retrievers. If it is stopped, the same command goes on where it was.
+
+    \b
+    kshot run -t trec -r random -r bm25 -r sbert --limit 200
+    kshot run --pool train.csv --eval test.csv --input text --target label -r bm25
+    """
+    own = {name: value for name in _OWN_FILE_OPTIONS if (value := options.pop(name)) not in (None, ())}
+    specs = [*tasks, *([_own_files(own)] if own else [])]
+    if not specs:
+        raise click.UsageError("Name a task with -t (see `kshot list tasks`), or give your own file with --pool.")
+    with redirect_stdout(sys.stderr):  # what a plugin prints must not spoil the JSON
+        if dry_run:
+            result: Any = kshot.dry_run(specs, retrievers, **options)
+        else:
+            result = kshot.evaluate(specs, retrievers, out=out or _new_folder(), **options)
+    if _is_a_further_process():
+        return
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        show(result)
+
+
+def _own_files(given: dict[str, Any]) -> "kshot.Files":
+    if missing := [f"--{name}" for name in ("pool", "input", "target") if name not in given]:
+        used = "--" + next(iter(given)).replace("_", "-")
+        raise click.UsageError(f"{used} is for your own files, which need {' and '.join(missing)} too.")
+    return kshot.Files(**given)
+
+
+def _new_folder() -> Path:
+    return Path("runs", f"{datetime.now():%Y%m%d-%H%M%S}-{os.urandom(2).hex()}")
+
+
+def _is_a_further_process() -> bool:
+    """Under a launcher every process gets the result, and only the main one prints it."""
+    distributed = sys.modules.get("torch.distributed")
+    return bool(distributed and distributed.is_available() and distributed.is_initialized() and distributed.get_rank())

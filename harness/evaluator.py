@@ -1,0 +1,152 @@
+"""The one evaluator. `plan` selects and builds every prompt, the model answers, and `judge` meets the gold answers."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from kshot.data.task import Row, Task
+from kshot.errors import KshotError
+from kshot.hashing import digest
+from kshot.models.base import Answer, Model, Request, Scoring
+from kshot.models.encoder import CachedEncoder
+from kshot.plugins import Method
+from kshot.prediction import Prediction, predict, vote
+from kshot.progress import progress
+from kshot.prompts import Built, PromptBuilder
+from kshot.protocol import Context, Demo
+from kshot.results import facts, statistics
+from kshot.results.comparison import outcomes, vote_outcomes
+from kshot.results.records import Cost, Counts, MethodFacts, ProtocolFacts, Record, Result, Sample, TaskFacts, Text
+from kshot.selection import select
+from kshot.settings import PromptSettings
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Every task is run with every method under every seed."""
+
+    tasks: Sequence[Task]
+    methods: Sequence[Method]
+    seeds: Sequence[int]
+    settings: PromptSettings
+    encoders: Callable[[str], CachedEncoder]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One cell of the grid, ready for the model. The two lists follow the task's rows."""
+
+    task: Task
+    task_facts: TaskFacts
+    protocol: ProtocolFacts
+    method: MethodFacts
+    seed: int
+    ranked: list[list[Demo]]
+    built: list[Built]
+    selection_seconds: float
+
+
+def plan(grid: Grid, model: Model) -> list[Trial]:
+    builders = [PromptBuilder(task.definition, task.template, model.tokenizer, grid.settings) for task in grid.tasks]
+    trials = []
+    for task, builder in zip(grid.tasks, builders, strict=True):
+        about = facts.task_facts(task), facts.protocol_facts(task, model, builder, grid.settings)
+        for method in grid.methods:
+            for seed in grid.seeds:
+                start = time.perf_counter()
+                ranked, used = _select(grid, task, method, seed)
+                seconds = time.perf_counter() - start
+                trials.append(Trial(task, *about, used, seed, ranked, _build(builder, task, ranked, seed), seconds))
+    return trials
+
+
+def requests(trials: Sequence[Trial]) -> Iterator[Request]:
+    return (request for trial in trials for built in trial.built for request in built.requests)
+
+
+def judge(trial: Trial, answers: Mapping[Request, Answer], model: Model) -> Record:
+    task, scoring = trial.task, trial.protocol.scoring
+    predictions = [
+        predict(scoring, row.query.choices, [answers[request] for request in built.requests])
+        for row, built in zip(task.rows, trial.built, strict=True)
+    ]
+    texts = [_text(row, built, scoring, model) for row, built in zip(task.rows, trial.built, strict=True)]
+    samples = [_sample(task, *parts) for parts in zip(texts, trial.ranked, trial.built, predictions, strict=True)]
+    votes = vote_outcomes(samples, texts)
+    result = Result(
+        task=trial.task_facts,
+        protocol=trial.protocol,
+        method=trial.method,
+        seed=trial.seed,
+        metrics={metric.name: statistics.score(metric, outcomes(samples, texts)) for metric in task.metrics},
+        vote=statistics.score(task.metrics[0], votes) if votes else None,
+        counts=_counts(trial, predictions),
+        cost=Cost(selection_seconds=round(trial.selection_seconds, 3), tokens=sum(each.tokens for each in samples)),
+        environment=facts.environment(model),
+    )
+    return Record(result, samples, texts)
+
+
+def _select(grid: Grid, task: Task, method: Method, seed: int) -> tuple[list[list[Demo]], MethodFacts]:
+    revisions: dict[str, str] = {}
+
+    def encoder(name: str) -> CachedEncoder:
+        revisions[name] = grid.encoders(name).location.revision
+        return grid.encoders(name)
+
+    context = Context(task.name, task.definition.instruction, seed, encoder)
+    barred = {} if grid.settings.allow_overlap else task.twins
+    ranked = select(method, context, task.pool, [row.query for row in task.rows], grid.settings.k, barred)
+    return ranked, MethodFacts(retriever=method.name, options=method.options, encoders=revisions)
+
+
+def _build(builder: PromptBuilder, task: Task, ranked: Sequence[Sequence[Demo]], seed: int) -> list[Built]:
+    built = []
+    with progress(f"Building prompts for {task.name}", len(task.rows)) as advance:
+        for row, demos in zip(task.rows, ranked, strict=True):
+            try:
+                built.append(builder.build(row.query, demos, seed))
+            except KshotError as error:
+                raise KshotError(f"{row.place}: {error}") from error
+            advance(1)
+    return built
+
+
+def _text(row: Row, built: Built, scoring: str, model: Model) -> Text:
+    asked = built.requests if scoring == "channel" else built.requests[:1]
+    return Text(
+        id=row.query.id,
+        place=row.place,
+        input=row.query.text,
+        references=list(row.references),
+        labels=list(row.query.choices),
+        demo_targets=[demo.target for demo in built.demos],
+        prompts=[model.tokenizer.render(request.prompt) for request in asked],
+        continuations=[choice for request in asked if isinstance(request, Scoring) for choice in request.choices],
+    )
+
+
+def _sample(task: Task, text: Text, ranked: Sequence[Demo], built: Built, prediction: Prediction) -> Sample:
+    shown = ranked[: len(built.demos)]
+    return Sample(
+        id=text.id,
+        demos=[demo.id for demo in built.demos],
+        prompt_hash=digest(text.prompts)[:16],
+        tokens=built.tokens,
+        choice=prediction.choice,
+        output=prediction.output,
+        logprobs=[score.logprob for score in prediction.scores],
+        choice_tokens=[score.tokens for score in prediction.scores],
+        vote=vote(text.labels, shown) if task.definition.kind == "classification" else None,
+    )
+
+
+def _counts(trial: Trial, predictions: Sequence[Prediction]) -> Counts:
+    return Counts(
+        mean_demos=sum(len(built.demos) for built in trial.built) / len(trial.built),
+        demos_dropped=sum(len(built.demos) < len(each) for built, each in zip(trial.built, trial.ranked, strict=True)),
+        inputs_cut=sum(built.inputs_cut > 0 for built in trial.built),
+        also_in_pool=len(trial.task.twins),
+        tied=sum(each.tied for each in predictions),
+        no_label_named=sum(each.choice is None for each in predictions) if trial.task.rows[0].query.choices else 0,
+    )

@@ -1,0 +1,70 @@
+"""Replacements for a stock model's modules that give the same values sooner."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers.activations import NewGELUActivation
+from transformers.pytorch_utils import Conv1D
+
+# The parts of a layer that come after its keys and values, in the architectures that the tree suits.
+_AFTER_ATTENTION = ("attn.c_proj", "attention.dense", "self_attn.o_proj", "self_attn.out_proj", "mlp", "fc1", "fc2")
+
+
+class ReadRows:
+    """The positions of the coming pass whose logits will be read."""
+
+    rows: Tensor
+
+
+def speed_up(model: Any, read: ReadRows) -> None:
+    on_x86 = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    for name in [name for name, _ in model.named_modules()]:
+        module = model.get_submodule(name)
+        if type(module) is NewGELUActivation:  # the same formula, in one pass instead of eight
+            model.set_submodule(name, nn.GELU(approximate="tanh"))
+        elif on_x86 and type(module) in (nn.Linear, Conv1D) and _is_plain_cpu_float(module):
+            model.set_submodule(name, _PackedLinear(module))
+
+    layers = next(module for module in model.modules() if isinstance(module, nn.ModuleList))
+    for name, module in list(layers[-1].named_modules()):
+        if name in _AFTER_ATTENTION:
+            layers[-1].set_submodule(name, _OnlyReadRows(module, read))
+
+
+def _is_plain_cpu_float(module: Any) -> bool:
+    return bool(module.weight.device.type == "cpu" and module.weight.dtype == torch.float32)
+
+
+class _PackedLinear(nn.Module):
+    """A linear layer whose weights are stored once in the order that oneDNN's kernels read them."""
+
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        weight = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), 256)
+        self._bias = None if layer.bias is None else layer.bias.detach().clone()
+        self._width = weight.shape[0]
+
+    def forward(self, states: Tensor) -> Tensor:
+        if not states.numel():
+            return states.new_empty(*states.shape[:-1], self._width)
+        output: Tensor = torch.ops.mkldnn._linear_pointwise(states, self._weight, self._bias, "none", [], "")
+        return output
+
+
+class _OnlyReadRows(nn.Module):
+    """No later layer attends to the last one's output, so it is needed only where logits are read."""
+
+    def __init__(self, module: nn.Module, read: ReadRows) -> None:
+        super().__init__()
+        self.module, self._read = module, read
+
+    def forward(self, states: Tensor) -> Tensor:
+        rows = self._read.rows.unique()
+        # Some architectures cannot reshape an empty input.
+        rows = rows if len(rows) else rows.new_zeros(1)
+        computed: Tensor = self.module(states[..., rows, :])
+        output = computed.new_zeros(*states.shape[:-1], computed.shape[-1])
+        output[..., rows, :] = computed
+        return output

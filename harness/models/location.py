@@ -1,0 +1,64 @@
+"""Pins a model's name to the exact files that it means today, without loading or downloading its weights."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from kshot.errors import KshotError, first_line
+from kshot.hashing import digest, file_digest
+from kshot.models.store import Store
+
+_MODEL_FILES = {".bin", ".jinja", ".json", ".model", ".py", ".safetensors", ".tiktoken", ".txt"}
+
+
+class Location(NamedTuple):
+    path: str
+    commit: str | None  # None for a folder
+    revision: str  # the commit, or a hash of the folder's files
+
+
+def locate(name: str, revision: str | None = None) -> Location:
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        if revision:
+            raise KshotError(f"{name} is a folder, which has no revisions. Leave out --revision.")
+        return Location(str(folder), None, _folder_digest(folder))
+
+    from huggingface_hub import hf_hub_download
+
+    with loading(name, "It is not a folder here. Check the spelling, the network, and `hf auth login` if it is gated."):
+        commit = Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
+    return Location(name, commit, commit)
+
+
+@contextmanager
+def loading(name: str, remedy: str = "Check that it is a complete model of the right kind.") -> Iterator[None]:
+    """Report a failure to load as ours. The libraries raise dozens of kinds of error for a bad name or file."""
+    try:
+        yield
+    except KshotError:
+        raise
+    except Exception as error:
+        if "trust_remote_code" in str(error):
+            raise KshotError(
+                f"{name} comes with code of its own, which is not run unasked. "
+                "For a language model that you trust, pass --trust-remote-code."
+            ) from error
+        raise KshotError(f"Cannot load {name}: {first_line(error)} {remedy}") from error
+
+
+def _folder_digest(folder: Path) -> str:
+    """Hashing large weights is slow, so each file's hash is kept for as long as the file is not touched."""
+    store = Store("files")
+    hashes = {}
+    # Sentence encoders keep their further layers in folders such as 1_Pooling.
+    for path in (*folder.glob("*"), *folder.glob("[0-9]*_*/*")):
+        if path.suffix in _MODEL_FILES and path.is_file():
+            status = path.stat()
+            key = digest(str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            if (known := store.get([key]).get(key)) is None:
+                known = file_digest(path).encode()
+                store.put({key: known})
+            hashes[path.relative_to(folder).as_posix()] = known.decode()
+    return digest(hashes)

@@ -1,0 +1,173 @@
+"""Turns requests into the token ids that a transformers model is given."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, cast
+
+from transformers import AutoConfig, AutoTokenizer
+
+from kshot.errors import KshotError, first_line
+from kshot.models.base import Generation, Message, Prompt, Request, Scoring, before_stop
+from kshot.models.engines.jobs import GenerationJob, ScoringJob, shared_length
+from kshot.models.location import loading, locate
+from kshot.settings import ModelSettings
+
+_CONTEXT_IF_UNSTATED = 2048
+_CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
+_MARK = "\ufdd0"  # a code point that Unicode keeps free for a program's own use
+
+
+class HubTokenizer:
+    """Users' text is always text: where it spells a special token, it is encoded as its characters."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        self._name = settings.model
+        self.location = locate(settings.model, settings.revision)
+        options: dict[str, Any] = {"revision": self.location.commit, "trust_remote_code": settings.trust_remote_code}
+        with loading(settings.model):
+            self.config = AutoConfig.from_pretrained(self.location.path, **options)
+            self._tokenizer: Any = AutoTokenizer.from_pretrained(self.location.path, **options)
+        if not self.count("a"):
+            raise KshotError(f"{settings.model} has no tokenizer files. Save the tokenizer beside the weights.")
+        if settings.chat and not self._tokenizer.chat_template:
+            raise KshotError(f"{settings.model} has no chat template. Leave out --chat.")
+        self.chat = bool(self._tokenizer.chat_template) if settings.chat is None else settings.chat
+        self.chat_template: str | None = self._tokenizer.get_chat_template() if self.chat else None
+        self.end_token: int | None = self._tokenizer.eos_token_id
+
+        plain, framed = self._encode(["a"])[0], self._tokenizer.encode("a")
+        at = next(at for at in range(len(framed)) if framed[at : at + len(plain)] == plain)
+        self.opening: list[int] = framed[:at]
+        # An end token closes an encoder's input, but would tell a decoder that the text is over.
+        self._closing: list[int] = framed[at + len(plain) :] if self.config.is_encoder_decoder else []
+
+    @cached_property
+    def context(self) -> int:
+        stated = [getattr(self.config.get_text_config(), key, None) for key in _CONTEXT_KEYS]
+        sizes = (size for size in (*stated, self._tokenizer.model_max_length) if size and 0 < size < 10**9)
+        return int(next(sizes, _CONTEXT_IF_UNSTATED))
+
+    def count(self, text: str) -> int:
+        return len(self._encode([text])[0])
+
+    def size(self, request: Request) -> int:
+        return self._size(self._job(request))
+
+    def render(self, prompt: Prompt) -> str:
+        return prompt if isinstance(prompt, str) else self._chat_text(prompt) + self._reply_lead
+
+    def job(self, request: Request) -> ScoringJob | GenerationJob:
+        """The request in token ids. Nothing is ever truncated to make it fit."""
+        job = self._job(request)
+        if self._size(job) > self.context:
+            raise KshotError(
+                f"A prompt and its answer need {self._size(job):,} tokens, but {self._name} has a context of "
+                f"{self.context:,}. Shorten the prompt that starts {self.render(request.prompt)[:40]!r}."
+            )
+        return job
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        text = self._tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        return cast("str", text)
+
+    def _size(self, job: ScoringJob | GenerationJob) -> int:
+        output = max(map(len, job.choices)) if isinstance(job, ScoringJob) else job.max_new_tokens
+        return max(len(job.prompt), output) if self.config.is_encoder_decoder else len(job.prompt) + output
+
+    def _job(self, request: Request) -> ScoringJob | GenerationJob:
+        return self._scoring_job(request) if isinstance(request, Scoring) else self._generation_job(request)
+
+    def _generation_job(self, request: Generation) -> GenerationJob:
+        def stopped(tokens: Sequence[int]) -> bool:
+            text = self.decode(tokens)
+            return before_stop(text, request.stop) != text
+
+        prompt = self._continued(request.prompt, [""])[0]
+        return GenerationJob(prompt or self._start(), request.max_new_tokens, stopped)
+
+    def _scoring_job(self, request: Scoring) -> ScoringJob:
+        if not request.choices or not all(request.choices):
+            raise KshotError(f"Cannot score the choices {list(request.choices)}. Give at least one, and none empty.")
+        if self.config.is_encoder_decoder:
+            prompt = self._continued(request.prompt, [""])[0]
+            choices = self._encode([choice.strip() for choice in request.choices])
+        else:
+            if isinstance(request.prompt, str) and request.prompt.endswith(" "):
+                _refuse_doubled_space(request.choices)
+            lead = "" if isinstance(request.prompt, str) else self._reply_lead
+            alone, *wholes = self._continued(request.prompt, ["", *(lead + choice for choice in request.choices)])
+            # A token may span the join. Scoring starts at the first token that any choice changes, so that every
+            # character of a choice is scored and all choices are conditioned on the same tokens.
+            shared = min(shared_length(alone, whole) for whole in wholes)
+            prompt, choices = alone[:shared] or self._start(), [whole[shared:] for whole in wholes]
+        if not all(choices):
+            raise KshotError(f"The tokenizer of {self._name} drops a whole choice of {request.choices}. Reword it.")
+        return ScoringJob(prompt, choices)
+
+    def _start(self) -> list[int]:
+        """Something to condition on when there is no prompt."""
+        token = self._tokenizer.bos_token_id if self._tokenizer.bos_token_id is not None else self.end_token
+        if token is None:
+            raise KshotError(f"{self._name} has no start token, so it cannot take an empty prompt. Give some text.")
+        return [token]
+
+    def _encode(self, texts: Sequence[str], special: bool = False) -> list[list[int]]:
+        encoded = self._tokenizer(
+            texts,
+            add_special_tokens=False,
+            split_special_tokens=not special,
+            return_attention_mask=False,
+            verbose=False,
+        )
+        return cast("list[list[int]]", encoded["input_ids"])
+
+    def _continued(self, prompt: Prompt, endings: Sequence[str]) -> list[list[int]]:
+        """The tokens of the prompt followed by each ending."""
+        if isinstance(prompt, str):
+            return [self.opening + ids + self._closing for ids in self._encode([prompt + end for end in endings])]
+        # The template writes all special tokens, the start token too. Look-alikes in the messages are marked so that
+        # they no longer match, and only a text that has such a mark needs encoding piece by piece.
+        text = self._chat_text([Message(role, self._marked(content)) for role, content in prompt])
+        texts = [text + self._marked(end) for end in endings]
+        return [self._encode_marked(text) if _MARK in text else self._encode([text], special=True)[0] for text in texts]
+
+    def _marked(self, text: str) -> str:
+        return self._special.sub(lambda match: match[0][0] + _MARK + match[0][1:], text)
+
+    def _encode_marked(self, text: str) -> list[int]:
+        pieces = enumerate(self._special.split(text))  # the odd ones are the template's special tokens
+        return [id_ for at, piece in pieces for id_ in self._encode([piece.replace(_MARK, "")], at % 2 == 1)[0]]
+
+    @cached_property
+    def _special(self) -> re.Pattern[str]:
+        tokens = [token.content for token in self._tokenizer.added_tokens_decoder.values() if token.special]
+        return re.compile(f"({'|'.join(map(re.escape, sorted(tokens, key=len, reverse=True))) or '(?!)'})")
+
+    def _chat_text(self, messages: Sequence[Message]) -> str:
+        try:
+            text = self._tokenizer.apply_chat_template(
+                [message._asdict() for message in messages],
+                tokenize=False,
+                add_generation_prompt=messages[-1].role == "user",
+                enable_thinking=False,  # templates that know it would otherwise open with reasoning, not the answer
+            )
+        except Exception as error:  # a template is a program, and may raise anything
+            raise KshotError(f"The chat template of {self._name} failed: {first_line(error)} Try --no-chat.") from error
+        return cast("str", text)
+
+    @cached_property
+    def _reply_lead(self) -> str:
+        """The space that some templates write before an answer, but not at the end of a prompt."""
+        asked = [Message("user", "?")]
+        before_answer = self._chat_text([*asked, Message("assistant", _MARK)]).partition(_MARK)[0]
+        lead = before_answer.removeprefix(self._chat_text(asked))
+        return lead if lead.isspace() else ""
+
+
+def _refuse_doubled_space(choices: Sequence[str]) -> None:
+    for choice in choices:
+        if choice.startswith(" "):
+            raise KshotError(
+                f"The prompt ends with a space and the choice {choice!r} starts with one. Keep only the choice's."
+            )

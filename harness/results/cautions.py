@@ -1,0 +1,40 @@
+"""Warnings about what could make a score mean less than it seems to."""
+
+from collections.abc import Iterator
+
+from kshot.data.task import Task
+from kshot.results.records import Record, prediction_of
+from kshot.settings import PromptSettings
+
+_ROWS_TO_JUDGE_A_BIAS = 5
+
+
+def about_task(task: Task, settings: PromptSettings) -> Iterator[str]:
+    if len(task.pool) < settings.k:
+        yield f"{task.name}: the pool has only {len(task.pool)} rows, fewer than k = {settings.k}. All are used."
+    if task.twins and settings.k:
+        fate = (
+            "They may be their own demonstrations, because of --allow-overlap."
+            if settings.allow_overlap
+            else "Each is kept out of its own prompt, unless you pass --allow-overlap."
+        )
+        yield f"{task.name}: the inputs of {len(task.twins)} of {len(task.rows)} rows are in the pool too. {fate}"
+
+
+def about_record(record: Record) -> Iterator[str]:
+    result, counts = record.result, record.result.counts
+    name, rows = f"{result.task.name}, {result.method.retriever}", result.task.rows
+    if counts.demos_dropped:
+        budget = result.protocol.max_tokens
+        yield f"{name}: {counts.demos_dropped} of {rows} prompts lost demonstrations to fit {budget:,} tokens."
+    if counts.inputs_cut:
+        yield f"{name}: {counts.inputs_cut} of {rows} prompts have an input shortened by the task's declared cut."
+    if counts.tied:
+        yield f"{name}: the best choices tie in {counts.tied} of {rows} rows. The model may not tell them apart."
+    if counts.no_label_named:
+        yield f"{name}: {counts.no_label_named} of {rows} outputs name no single label, and count as wrong."
+    predicted = {prediction_of(sample, text) for sample, text in zip(record.samples, record.texts, strict=True)}
+    varied = len({text.references[0] for text in record.texts}) > 1
+    if len(predicted) == 1 and varied and rows >= _ROWS_TO_JUDGE_A_BIAS:
+        remedy = " Try --scoring calibrated." if result.protocol.scoring in ("mean", "sum") else ""
+        yield f"{name}: every prediction is {predicted.pop()!r:.40}.{remedy}"

@@ -1,0 +1,74 @@
+"""The comparison that a run's records amount to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+from kshot.metric import Metric, Outcome
+from kshot.results.records import Record, Result, Sample, Text, prediction_of
+from kshot.results.statistics import Difference, Estimate, compare, estimate, holm
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One retriever on one task, over all seeds. `gain` is over the baseline, with `p` corrected by Holm's method."""
+
+    results: list[Result]
+    scores: dict[str, Estimate]
+    vote: Estimate | None
+    gain: Difference | None
+    uncorrected_p: float | None
+
+    @property
+    def retriever(self) -> str:
+        return self.results[0].method.retriever
+
+    @property
+    def metric(self) -> str:
+        return next(iter(self.scores))
+
+    @property
+    def mean_demos(self) -> float:
+        return fmean(result.counts.mean_demos for result in self.results)
+
+
+def outcomes(samples: Sequence[Sample], texts: Sequence[Text]) -> list[Outcome]:
+    return [
+        Outcome(prediction_of(sample, text), tuple(text.references), text.input)
+        for sample, text in zip(samples, texts, strict=True)
+    ]
+
+
+def vote_outcomes(samples: Sequence[Sample], texts: Sequence[Text]) -> list[Outcome] | None:
+    """What the majority vote predicts; a row without demonstrations counts as wrong. None if no row has a vote."""
+    if all(sample.vote is None for sample in samples):
+        return None
+    return outcomes([sample.model_copy(update={"choice": sample.vote}) for sample in samples], texts)
+
+
+def compare_task(records: Sequence[Record], metrics: Sequence[Metric]) -> list[Entry]:
+    """One task's entries, each against the first. The p-values are not yet corrected."""
+    by_retriever: dict[str, list[Record]] = {}
+    for record in records:
+        by_retriever.setdefault(record.result.method.retriever, []).append(record)
+    entries: list[Entry] = []
+    baseline = None
+    for seeds in by_retriever.values():
+        runs = [outcomes(record.samples, record.texts) for record in seeds]
+        votes = [votes for record in seeds if (votes := vote_outcomes(record.samples, record.texts))]
+        gain = compare(metrics[0], runs, baseline) if baseline else None
+        scores = {metric.name: estimate(metric, runs) for metric in metrics}
+        vote = estimate(metrics[0], votes) if votes else None
+        entries.append(Entry([record.result for record in seeds], scores, vote, gain, gain.p if gain else None))
+        baseline = baseline or runs
+    return entries
+
+
+def with_holm(tasks: Sequence[list[Entry]]) -> list[list[Entry]]:
+    """Correct the p-values for all the comparisons of the command, across its tasks."""
+    corrected = iter(holm([entry.gain.p for task in tasks for entry in task if entry.gain]))
+
+    def correct(entry: Entry) -> Entry:
+        return replace(entry, gain=replace(entry.gain, p=next(corrected))) if entry.gain else entry
+
+    return [[correct(entry) for entry in task] for task in tasks]

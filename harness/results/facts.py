@@ -1,0 +1,58 @@
+"""Describes a run's tasks, protocol and surroundings for its records."""
+
+import os
+import platform
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from kshot.data.task import Task
+from kshot.hashing import digest
+from kshot.models.base import Model
+from kshot.prompts import PromptBuilder
+from kshot.results.records import ProtocolFacts, TaskFacts
+from kshot.settings import PromptSettings
+
+_LIBRARIES = ("kshot", "torch", "transformers", "accelerate", "sentence-transformers", "faiss-cpu", "numpy", "scipy")
+
+
+def task_facts(task: Task) -> TaskFacts:
+    return TaskFacts(
+        name=task.name,
+        version=task.definition.version,
+        kind=task.definition.kind,
+        template=task.template_name,
+        source=task.source,
+        pool_size=len(task.pool),
+        rows=len(task.rows),
+        # Without defaults, so that a key added to the format later leaves the hash of an unchanged task as it is.
+        definition_hash=digest(task.definition.model_dump(mode="json", exclude_defaults=True)),
+        pool_hash=digest([(demo.id, demo.text, demo.target) for demo in task.pool]),
+        rows_hash=digest([(row.query.id, row.query.text, row.query.choices, row.references) for row in task.rows]),
+    )
+
+
+def protocol_facts(task: Task, model: Model, builder: PromptBuilder, settings: PromptSettings) -> ProtocolFacts:
+    decoding = task.definition.decoding
+    return ProtocolFacts(
+        model=model.identity.name,
+        revision=model.identity.revision,
+        dtype=model.identity.dtype,
+        chat_template=model.identity.chat_template,
+        scoring=builder.scoring,
+        decoding=None if decoding is None else decoding.model_dump(),
+        k=settings.k,
+        max_tokens=builder.budget,
+        order=settings.order,
+        allow_overlap=settings.allow_overlap,
+    )
+
+
+def environment(model: Model) -> dict[str, Any]:
+    machine = {"python": platform.python_version(), "system": platform.system(), "processor": platform.machine()}
+    return {**machine, "cores": os.cpu_count(), **model.placement(), "libraries": _versions()}
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in _LIBRARIES}

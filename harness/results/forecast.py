@@ -1,0 +1,48 @@
+"""What a run would do, found without loading the model's weights."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from rich.console import RenderableType
+
+from kshot.terminal import as_text, plain
+
+
+@dataclass(frozen=True)
+class TaskForecast:
+    """`prompt` and `choices` are those of the first row under the last retriever."""
+
+    task: str
+    n: int
+    pool_size: int
+    retriever: str
+    prompt: str
+    choices: list[str]
+
+
+@dataclass(frozen=True)
+class Forecast:
+    tasks: list[TaskForecast]
+    to_compute: int
+    cached: int
+    tokens: int  # to be read, after shared prefixes are merged
+    max_new_tokens: int  # to be written, at most
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __rich_console__(self, *_: object) -> Iterator[RenderableType]:
+        for task in self.tasks:
+            yield plain(
+                f"{task.task}: {task.n:,} rows, a pool of {task.pool_size:,}. A {task.retriever} prompt:", "bold"
+            )
+            yield from ("", plain(task.prompt), "")
+            if task.choices:
+                yield from (plain(f"Choices: {task.choices}"), "")
+        written = f" and at most {self.max_new_tokens:,} to write" if self.max_new_tokens else ""
+        yield f"{self.to_compute:,} requests to compute, with {self.tokens:,} tokens to read{written}."
+        yield f"{self.cached:,} requests are in the cache."
+
+    def __str__(self) -> str:
+        return as_text(self)

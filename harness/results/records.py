@@ -1,0 +1,116 @@
+"""What is kept of one (task, method, seed), as it is stored."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+FORMAT = 1
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class TaskFacts(Stored):
+    name: str
+    version: int
+    kind: str
+    template: str
+    source: str
+    pool_size: int
+    rows: int
+    definition_hash: str
+    pool_hash: str
+    rows_hash: str
+
+
+class ProtocolFacts(Stored):
+    model: str
+    revision: str  # of the weights and the tokenizer
+    dtype: str
+    chat_template: str | None  # its hash
+    scoring: str
+    decoding: dict[str, Any] | None
+    k: int
+    max_tokens: int
+    order: str
+    allow_overlap: bool
+
+
+class MethodFacts(Stored):
+    retriever: str
+    options: dict[str, Any]
+    encoders: dict[str, str]  # name -> revision
+
+
+class Counts(Stored):
+    """Numbers of rows, except for the first."""
+
+    mean_demos: float
+    demos_dropped: int  # for want of room
+    inputs_cut: int
+    also_in_pool: int
+    tied: int
+    no_label_named: int
+
+
+class Cost(Stored):
+    selection_seconds: float
+    tokens: int  # the sum of the rows' `tokens`, whether computed, shared or cached
+
+
+class Result(Stored):
+    """result.json"""
+
+    format: Literal[1] = 1
+    task: TaskFacts
+    protocol: ProtocolFacts
+    method: MethodFacts
+    seed: int
+    metrics: dict[str, float]  # retrievers are compared on the first
+    vote: float | None
+    counts: Counts
+    cost: Cost
+    environment: dict[str, Any]
+
+
+class Sample(Stored):
+    """A line of samples.jsonl.gz. It holds no text of the data set: `choice` and `vote` are positions of choices."""
+
+    id: str
+    demos: list[str]  # in prompt order
+    prompt_hash: str
+    tokens: int
+    choice: int | None
+    output: str | None
+    logprobs: list[float]
+    choice_tokens: list[int]
+    vote: int | None
+
+
+class Text(Stored):
+    """A line of texts.jsonl.gz: the words behind a sample, kept apart so that results can be shared without them."""
+
+    id: str
+    place: str
+    input: str
+    references: list[str]
+    labels: list[str]
+    demo_targets: list[str]
+    prompts: list[str]  # one, or one per label under channel scoring
+    continuations: list[str]
+
+
+@dataclass(frozen=True)
+class Record:
+    result: Result
+    samples: list[Sample]
+    texts: list[Text]
+
+
+def prediction_of(sample: Sample, text: Text) -> str:
+    """Empty where the model was to write a label and named none."""
+    if text.labels:
+        return "" if sample.choice is None else text.labels[sample.choice]
+    return sample.output or ""

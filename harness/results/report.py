@@ -1,0 +1,70 @@
+"""A finished run, as tables or as JSON."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from kshot.results.comparison import Entry
+from kshot.results.records import Result
+from kshot.results.tables import render
+from kshot.terminal import as_text
+
+
+@dataclass(frozen=True)
+class Report:
+    """What `kshot.evaluate` returns. Print it for the tables; `to_dict()` is what `kshot run --json` prints."""
+
+    _tasks: list[list[Entry]] = field(repr=False)  # each task's entries, the baseline first
+    _computed: int
+    _cached: int
+
+    def to_dict(self) -> dict[str, Any]:
+        entries = [entry for task in self._tasks for entry in task]
+        return {
+            "results": [_result_row(result) for entry in entries for result in entry.results],
+            "summaries": [_summary_row(entry) for entry in entries],
+            "comparisons": [_comparison_row(entry, task[0]) for task in self._tasks for entry in task[1:]],
+            "requests": {"computed": self._computed, "cached": self._cached},
+        }
+
+    def __rich_console__(self, *_: object) -> Iterator[Any]:
+        return render(self._tasks)
+
+    def __str__(self) -> str:
+        return as_text(self)
+
+
+def _result_row(result: Result) -> dict[str, Any]:
+    metric, score = next(iter(result.metrics.items()))
+    return {
+        "task": result.task.name,
+        "retriever": result.method.retriever,
+        "seed": result.seed,
+        "k": result.protocol.k,
+        "order": result.protocol.order,
+        "scoring": result.protocol.scoring,
+        "n": result.task.rows,
+        "metric": metric,
+        "score": score,
+        "metrics": result.metrics,
+        "vote": result.vote,
+        "counts": result.counts.model_dump(),
+    }
+
+
+def _summary_row(entry: Entry) -> dict[str, Any]:
+    return {
+        **_names(entry),
+        **asdict(entry.scores[entry.metric]),
+        "metrics": {name: asdict(score) for name, score in entry.scores.items()},
+        "vote": asdict(entry.vote) if entry.vote else None,
+    }
+
+
+def _comparison_row(entry: Entry, baseline: Entry) -> dict[str, Any]:
+    assert entry.gain is not None
+    return {**_names(entry), "baseline": baseline.retriever, **asdict(entry.gain), "uncorrected_p": entry.uncorrected_p}
+
+
+def _names(entry: Entry) -> dict[str, Any]:
+    return {"task": entry.results[0].task.name, "retriever": entry.retriever, "metric": entry.metric}

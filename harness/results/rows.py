@@ -1,0 +1,74 @@
+"""A run row by row, as `kshot inspect` shows it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kshot.errors import KshotError, unknown
+from kshot.results.records import Record, Sample, Text, prediction_of
+from kshot.results.storage import read_run
+
+
+@dataclass(frozen=True)
+class RowFilter:
+    """An empty list keeps all. `disagree` keeps the rows that the retrievers kept do not all answer alike."""
+
+    tasks: Sequence[str] = ()
+    retrievers: Sequence[str] = ()
+    ids: Sequence[str] = ()
+    wrong: bool = False
+    disagree: bool = False
+
+
+def read_rows(folder: Path, keep: RowFilter) -> list[dict[str, Any]]:
+    rows = [
+        _row(record, *each) for record in read_run(folder) for each in zip(record.samples, record.texts, strict=True)
+    ]
+    for field, wanted in (("task", keep.tasks), ("retriever", keep.retrievers), ("id", keep.ids)):
+        present = dict.fromkeys(row[field] for row in rows)
+        for name in wanted:
+            if name not in present:
+                raise unknown(field, name, list(present)[:200])
+        rows = [row for row in rows if not wanted or row[field] in wanted]
+    if keep.disagree:
+        rows = _disputed(rows)
+    return [row for row in rows if not (keep.wrong and row["correct"])]
+
+
+def _disputed(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    if len({row["retriever"] for row in rows}) < 2:
+        raise KshotError("--disagree needs two retrievers. Name two with -r, or inspect a run that has several.")
+    groups: dict[object, list[dict[str, Any]]] = {}
+    for row in rows:
+        groups.setdefault((row["task"], row["seed"], row["id"], row["input"]), []).append(row)
+    return [row for group in groups.values() if len({row["prediction"] for row in group}) > 1 for row in group]
+
+
+def _row(record: Record, sample: Sample, text: Text) -> dict[str, Any]:
+    prediction, by_channel = prediction_of(sample, text), len(text.prompts) > 1
+    row = {
+        "task": record.result.task.name,
+        "retriever": record.result.method.retriever,
+        "seed": record.result.seed,
+        "id": sample.id,
+        "place": text.place,
+        "input": text.input,
+        "demos": sample.demos,
+        "demo_targets": text.demo_targets,
+        "prompt": text.prompts[sample.choice or 0] if by_channel else text.prompts[0],
+        "prediction": prediction,
+        "gold": text.references[0],
+        "references": text.references,
+        "correct": prediction in text.references,
+    }
+    if sample.logprobs:
+        row |= {"labels": text.labels, "choices": text.continuations}
+        row |= {"logprobs": sample.logprobs, "tokens": sample.choice_tokens}
+    if by_channel:
+        row["prompts"] = text.prompts
+    if sample.output is not None:
+        row["output"] = sample.output
+    if sample.vote is not None:
+        row["vote"] = text.labels[sample.vote]
+    return row

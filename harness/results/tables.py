@@ -1,0 +1,97 @@
+"""A comparison as tables, with sentences for what the numbers could be mistaken to say."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import RenderableType
+from rich.table import Table
+
+from kshot.results.comparison import Entry
+from kshot.results.statistics import Difference, Estimate
+from kshot.terminal import plain, table
+
+_SIGNIFICANT = 0.05
+
+
+def render(tasks: Sequence[Sequence[Entry]]) -> Iterator[RenderableType]:
+    for entries in tasks:
+        yield from _heading(entries[0])
+        yield from ("", _scores(entries), "")
+        if len(entries[0].scores) > 1:
+            yield from (_other_metrics(entries), "")
+        if sentences := list(_sentences(entries)):
+            yield from (*map(plain, sentences), "")
+    yield from (plain(line, "dim") for line in _legend(tasks))
+
+
+def _heading(entry: Entry) -> Iterator[RenderableType]:
+    task, protocol, seeds = entry.results[0].task, entry.results[0].protocol, len(entry.results)
+    yield plain(f"{task.name}: {task.rows:,} rows, a pool of {task.pool_size:,} ({task.source} data)", "bold")
+    parts = [
+        protocol.model + (" (chat)" if protocol.chat_template else ""),
+        f"k = {protocol.k}",
+        protocol.order,
+        "greedy decoding" if task.kind == "generation" else f"{protocol.scoring} scoring",
+        *([f"mean of {seeds} seeds"] if seeds > 1 else []),
+    ]
+    yield plain(", ".join(parts))
+
+
+def _scores(entries: Sequence[Entry]) -> Table:
+    columns = {
+        "retriever": [entry.retriever for entry in entries],
+        "demos": [f"{entry.mean_demos:.1f}".removesuffix(".0") for entry in entries],
+        entries[0].metric: [_estimate(entry.scores[entry.metric]) for entry in entries],
+    }
+    if any(entry.vote for entry in entries):
+        columns["vote"] = [f"{100 * entry.vote.score:.1f}" if entry.vote else "-" for entry in entries]
+    if len(entries) > 1:
+        columns["difference"] = [_difference(entry.gain) if entry.gain else "baseline" for entry in entries]
+        columns["p"] = [_p(entry.gain.p) if entry.gain else "" for entry in entries]
+    return _table(columns)
+
+
+def _other_metrics(entries: Sequence[Entry]) -> Table:
+    others = {name: [_estimate(entry.scores[name]) for entry in entries] for name in list(entries[0].scores)[1:]}
+    return _table({"retriever": [entry.retriever for entry in entries], **others})
+
+
+def _table(columns: dict[str, list[str]]) -> Table:
+    result = table(*columns, numeric=True)
+    for row in zip(*columns.values(), strict=True):
+        result.add_row(*map(plain, row))
+    return result
+
+
+def _sentences(entries: Sequence[Entry]) -> Iterator[str]:
+    baseline, rows = entries[0].retriever, entries[0].results[0].task.rows
+    for entry in entries:
+        if (gain := entry.gain) and gain.p >= _SIGNIFICANT:
+            yield (
+                f"{rows:,} {'row is' if rows == 1 else 'rows are'} too few to tell {entry.retriever} from {baseline}: "
+                f"the difference may be anywhere from {100 * gain.low:+.1f} to {100 * gain.high:+.1f} points"
+                + (", and is not significant after correction." if gain.low * gain.high > 0 else ".")
+            )
+    if idle := [each.retriever for each in entries if each.vote and each.vote.score >= each.scores[each.metric].score]:
+        yield f"With {', '.join(idle)}, the vote alone scores at least as well as the model."
+
+
+def _legend(tasks: Sequence[Sequence[Entry]]) -> Iterator[str]:
+    entries = [entry for task in tasks for entry in task]
+    yield "Scores are out of 100, with 95% intervals."
+    if any(entry.vote for entry in entries):
+        yield "vote: the commonest label among the same demonstrations, with no model."
+    if count := sum(entry.gain is not None for entry in entries):
+        correction = f", with Holm's correction for {count} comparisons" if count > 1 else ""
+        yield f"p: paired by row against the baseline{correction}."
+
+
+def _estimate(score: Estimate) -> str:
+    return f"{100 * score.score:.1f} [{100 * score.low:.1f}, {100 * score.high:.1f}]"
+
+
+def _difference(gain: Difference) -> str:
+    return f"{100 * gain.difference:+.1f} [{100 * gain.low:+.1f}, {100 * gain.high:+.1f}]"
+
+
+def _p(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"

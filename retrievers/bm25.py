@@ -1,0 +1,79 @@
+"""BM25 (Robertson and Zaragoza, 2009), between the query and the pool's inputs:
+
+    score(q, d) = sum over the terms t of q of  idf(t) * tf * (k1 + 1) / (tf + k1 * (1 - b + b * len(d) / mean_len))
+
+The default is Lucene's idf(t) = log(1 + (N - df + 0.5) / (df + 0.5)), which is never negative, and k1 = 1.2.
+The `okapi` variant is rank-bm25's: no 1 inside the log, a floor for negative values, and k1 = 1.5.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+from rank_bm25 import BM25Okapi
+from scipy.sparse import csc_array
+
+from kshot.errors import KshotError, unknown
+from kshot.protocol import Context, Demo, Query
+from kshot.retrievers.ranking import top
+
+# Scripts that put no spaces between words are matched character by character.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_WORD = regex.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
+_ASCII_WORD = re.compile(r"\w+")  # the same on ASCII text, and quicker
+
+
+def words(text: str) -> list[str]:
+    return (_ASCII_WORD if text.isascii() else _WORD).findall(text.lower())
+
+
+class _Lucene(BM25Okapi):  # type: ignore[misc]
+    def _calc_idf(self, nd: dict[str, int]) -> None:
+        self.idf = {term: math.log1p((self.corpus_size - df + 0.5) / (df + 0.5)) for term, df in nd.items()}
+
+
+_VARIANTS = {"lucene": (_Lucene, 1.2), "okapi": (BM25Okapi, 1.5)}
+
+
+class BM25:
+    """Word overlap, weighted by BM25."""
+
+    def __init__(self, variant: str = "lucene", k1: float | None = None, b: float = 0.75) -> None:
+        if variant not in _VARIANTS:
+            raise unknown("BM25 variant", variant, _VARIANTS)
+        self._statistics, usual_k1 = _VARIANTS[variant]
+        self._k1, self._b = usual_k1 if k1 is None else k1, b
+        if not (isinstance(self._k1, int | float) and 0 <= self._k1 < math.inf and 0 <= b <= 1):
+            raise KshotError(f"BM25 needs k1 of 0 or more and b from 0 to 1, not k1={k1} and b={b}.")
+
+    def index(self, pool: Sequence[Demo], context: Context) -> None:
+        """Take the statistics from rank-bm25, and store each term's part of each row's score in a sparse matrix."""
+        self._size = len(pool)
+        self._columns: dict[str, int] = {}
+        if not any(words(demo.text) for demo in pool):
+            return
+        stats = self._statistics(words(demo.text) for demo in pool)
+        self._columns = {term: column for column, term in enumerate(stats.idf)}
+        rows = np.repeat(np.arange(len(pool)), [len(counts) for counts in stats.doc_freqs])
+        columns = np.fromiter(map(self._columns.get, chain.from_iterable(stats.doc_freqs)), np.int64)
+        tf = np.fromiter(chain.from_iterable(counts.values() for counts in stats.doc_freqs), np.float64)
+        idf = np.fromiter(stats.idf.values(), np.float64)
+        length = 1 - self._b + self._b * np.array(stats.doc_len) / stats.avgdl
+        parts = idf[columns] * (tf * (self._k1 + 1) / (tf + self._k1 * length[rows]))
+        self._parts = csc_array((parts, (rows, columns)), shape=(len(pool), len(idf)))
+
+    def scores(self, text: str) -> NDArray[np.float64]:
+        """The text's score against every row of the pool."""
+        scores = np.zeros(self._size)
+        for word in words(text):
+            if (column := self._columns.get(word)) is not None:
+                span = slice(*self._parts.indptr[column : column + 2])
+                np.add.at(scores, self._parts.indices[span], self._parts.data[span])
+        return scores
+
+    def select(self, queries: Sequence[Query], k: int) -> list[list[int]]:
+        return [top(self.scores(query.text), k).tolist() for query in queries]

@@ -1,0 +1,15 @@
+"""The baseline without demonstrations."""
+
+from collections.abc import Sequence
+
+from kshot.protocol import Context, Demo, Query
+
+
+class ZeroShot:
+    """No demonstrations."""
+
+    def index(self, pool: Sequence[Demo], context: Context) -> None:
+        pass
+
+    def select(self, queries: Sequence[Query], k: int) -> list[list[int]]:
+        return [[] for _ in queries]
