@@ -23,10 +23,10 @@ class ServerModel(Model):
     """Only `answer` contacts the server, so a run that is all in the cache needs none."""
 
     def __init__(self, settings: ModelSettings) -> None:
-        if not 1 <= settings.concurrency <= MOST_CONCURRENCY:
-            raise KshotError(f"--concurrency is {settings.concurrency}. Give 1 to {MOST_CONCURRENCY}.")
-        if not 0 < settings.timeout <= LONGEST_TIMEOUT:
-            raise KshotError(f"--timeout is {settings.timeout:g}. Give seconds above 0, up to {LONGEST_TIMEOUT}.")
+        if settings.concurrency > MOST_CONCURRENCY:
+            raise KshotError(f"--concurrency is {settings.concurrency}. Give {MOST_CONCURRENCY} or less.")
+        if settings.timeout > LONGEST_TIMEOUT:
+            raise KshotError(f"--timeout is {settings.timeout:g}. Give {LONGEST_TIMEOUT} seconds or less.")
         self._settings = settings
         self._address = Address.parse(settings.base_url or "")
         self._generator = Generator()
@@ -46,6 +46,11 @@ class ServerModel(Model):
                 scoring.probe(client)
                 self._probed = True
             yield from as_finished(partial(self._ask, client), requests, self._settings.concurrency, client.stopped)
+
+    def tokens_to_compute(self, requests: Sequence[Request]) -> int:
+        """A prompt that is scored is also sent once without a choice."""
+        alone = [self.tokenizer.render(request.prompt) for request in requests if isinstance(request, Scoring)]
+        return super().tokens_to_compute(requests) + sum(map(self.tokenizer.count, alone))
 
     def _ask(self, client: Client, request: Request) -> Answer:
         if isinstance(request, Scoring):

@@ -52,12 +52,17 @@ def test_a_named_tokenizer_gives_the_counts_and_the_context(server):
     assert tokenizer.size(Generation((Message("user", "Hello"),), (), 20)) > 1 + 20
 
 
+def test_a_forecast_counts_the_prompt_once_more_than_there_are_choices(server):
+    tokens = server.model(tokenizer=MODEL).tokens_to_compute([Scoring(" word" * 100, (" yes", " no"))])
+    assert 300 < tokens < 310
+
+
 def test_different_conversations_are_rendered_differently(server):
     render = server.model(chat=True).tokenizer.render
     assert render((Message("user", "a\nuser: b"),)) != render((Message("user", "a"), Message("user", "b")))
 
 
-@pytest.mark.parametrize("setting", [{"concurrency": 0}, {"timeout": 0}, {"timeout": float("nan")}])
+@pytest.mark.parametrize("setting", [{"concurrency": 0}, {"concurrency": 10**6}, {"timeout": 0}, {"timeout": 1e30}])
 def test_a_setting_out_of_range_is_refused(server, setting):
-    with pytest.raises(KshotError, match=f"--{next(iter(setting))}"):
+    with pytest.raises(KshotError, match=next(iter(setting))):
         server.model(**setting)
