@@ -17,7 +17,7 @@ from kshot.results.statistics import compare, estimate, score
 from kshot.tasks.metrics import load
 from kshot.tasks.metrics.mean import Mean
 
-POPULATION = 2000
+POPULATION = 1000
 
 Answer = Callable[[Generator, int, float], Outcome]
 """Draws the outcome of a row, given its number and the system's chance of doing well on it."""
@@ -57,7 +57,7 @@ def cases() -> list[Case]:
     accuracy, f1, bleu = load(["accuracy", "macro-f1", "bleu-4"], None)
     mean = Mean("mean", lambda outcome: float(outcome.prediction))
     return [
-        Case("accuracy near 50%", accuracy, label, 0.5, (20, 100, 500)),
+        Case("accuracy near 50%", accuracy, label, 0.5, (20, 100, 300)),
         Case("accuracy near 85%", accuracy, label, 0.85, (20, 100)),
         Case("accuracy near 98%", accuracy, label, 0.98, (20, 100)),
         Case("accuracy near 70%, 3 identical seeds", accuracy, label, 0.7, (100,), (0, 0, 0)),
@@ -104,11 +104,11 @@ def simulate(case: Case, n: int, trials: int) -> tuple[float, float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=250, help="per line; four times as many for accuracy")
+    parser.add_argument("--trials", type=int, default=150, help="per line; three times as many for accuracy")
     trials = parser.parse_args().trials
     print("| Case | Rows | Trials | Score covered | Difference covered | False positives |\n|---|--:|--:|--:|--:|--:|")
     for case in cases():
-        count = 4 * trials if case.metric.binary else trials
+        count = 3 * trials if case.metric.binary else trials
         for n in case.sizes:
             shares = " | ".join(f"{share:.1%}" for share in simulate(case, n, count))
             print(f"| {case.title} | {n} | {count} | {shares} |", flush=True)

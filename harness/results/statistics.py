@@ -17,7 +17,7 @@ Runs = Sequence[Sequence[Outcome]]
 
 _Z = float(stats.norm.ppf(0.975))
 _BOOTSTRAPS = 2000
-_BATCH = 2**17  # weights held at once
+_BATCH = 2**15  # weights held at once; more would fall out of the processor's cache and run slower
 _FEW = 10  # fewer rows than this cannot show how much rows vary
 _ENOUGH = 200  # permutations as extreme as the data, after which p is known to about 7% of itself
 _TIE = 1e-12  # sums taken in another order differ by rounding
@@ -157,10 +157,10 @@ def _bonett_price(gaps: Floats) -> tuple[float, float]:
 
 
 def _bootstrap(scorer: Scorer, observed: float, n: int, resamples: int) -> tuple[float, float]:
-    """Efron's BCa interval, with Student's t in place of the normal quantile.
+    """The span of the percentile interval and Efron's BCa, with Student's t in place of the normal quantile.
 
-    scipy's finds the acceleration by a jackknife, whose time is quadratic in the rows. A sixth of the resamples'
-    skewness is the same to first order.
+    BCa alone covers too seldom on few rows, where an outlier passes for skew. scipy's finds the acceleration by a
+    jackknife, whose time is quadratic in the rows; a sixth of the resamples' skewness is the same to first order.
     """
     random = np.random.default_rng(0)
     batches = []
@@ -173,9 +173,10 @@ def _bootstrap(scorer: Scorer, observed: float, n: int, resamples: int) -> tuple
     below = (np.sum(values < observed - _TIE) + np.sum(values <= observed + _TIE) + 1) / (2 * len(values) + 2)
     bias = stats.norm.ppf(below)
     acceleration = np.mean(((values - values.mean()) / values.std()) ** 3) / 6
-    ends = bias + stats.t.ppf([0.025, 0.975], n - 1) * sqrt(n / (n - 1))
-    low, high = np.quantile(values, stats.norm.cdf(bias + ends / np.maximum(1 - acceleration * ends, _TIE)))
-    return min(float(low), observed), max(float(high), observed)
+    plain = stats.t.ppf([0.025, 0.975], n - 1) * sqrt(n / (n - 1))
+    corrected = bias + (bias + plain) / np.maximum(1 - acceleration * (bias + plain), _TIE)
+    ends = np.append(np.quantile(values, stats.norm.cdf([*plain, *corrected])), observed)
+    return float(ends.min()), float(ends.max())
 
 
 def _sign_flip_p(gaps: Floats, resamples: int) -> float:

@@ -22,6 +22,7 @@ class Bleu:
         # Only its counts are used. Without effective_order it would log advice for each sentence.
         self._counter = BLEU(tokenize="none", max_ngram_order=order, effective_order=True, force=True)
         self._known: dict[Outcome, list[int]] = {}
+        self._tokens: dict[str, str] = {}
 
     def scorer(self, outcomes: Sequence[Outcome]) -> Scorer:
         counts = np.array([self._counts(outcome) for outcome in outcomes], dtype=np.float64)
@@ -43,5 +44,7 @@ class Bleu:
         return self._known[outcome]
 
     def _tokenized(self, text: str) -> str:
-        sentences = self._sentences.tokenize(spaced(text))
-        return " ".join(word for sentence in sentences for word in self._words.tokenize(sentence))
+        if text not in self._tokens:
+            sentences = self._sentences.tokenize(spaced(text))
+            self._tokens[text] = " ".join(word for sentence in sentences for word in self._words.tokenize(sentence))
+        return self._tokens[text]

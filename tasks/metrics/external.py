@@ -18,7 +18,10 @@ from kshot.metric import RESAMPLES, Floats, Metric, Outcome, Scorer
 from kshot.tasks.metrics.mean import mean_of
 
 PREFIX = "evaluate:"
+RECOMPUTATIONS = 200  # a metric that gives only a total must be computed again for each resample
 
+_WRAP = "Choose another metric, or adapt this one in a folder of your own and name that."
+_NUMBERINGS = ((0, 1, 2), (1, 2, 0), (2, 0, 1))
 _SENTENCES = (
     "The ferry leaves the harbour at noon .",
     "Snow closed both roads over the pass .",
@@ -54,8 +57,7 @@ class External:
 
     @property
     def resamples(self) -> int:
-        # With only a total to go by, each resample means computing the metric again.
-        return RESAMPLES if self.per_row else 200
+        return RESAMPLES if self.per_row else RECOMPUTATIONS
 
     @property
     def numbered(self) -> bool:
@@ -66,7 +68,7 @@ class External:
             return mean_of([value / self.scale for value in self.compute(outcomes)[self.key]])
 
         def score(weights: Floats) -> Floats:
-            samples = (np.repeat(np.arange(len(outcomes)), counts.astype(int)) for counts in weights)
+            samples = (np.repeat(np.arange(len(outcomes)), counts.astype(int)).tolist() for counts in weights)
             return np.array([self.total([outcomes[row] for row in sample]) for sample in samples])
 
         return score
@@ -97,9 +99,6 @@ class External:
         return result if isinstance(result, Mapping) else {"score": result}
 
 
-_WRAP = "Choose another metric, or adapt this one in a folder of your own and name that."
-
-
 def _module(source: str, folder: Path | None) -> Any:
     try:
         import evaluate
@@ -112,7 +111,7 @@ def _module(source: str, folder: Path | None) -> Any:
         return evaluate.load(path, keep_in_memory=True)
     except Exception as error:
         raise KshotError(
-            f"Cannot load {PREFIX}{source}: {first_line(error)} A name needs the Hugging Face hub; "
+            f"Cannot load {PREFIX}{source}: {first_line(error).rstrip('.')}. A name needs the Hugging Face hub; "
             "offline, name a folder NAME that holds the metric's NAME.py."
         ) from error
 
@@ -146,9 +145,6 @@ def _calibrated(metric: External, key: str | None) -> External:
         if np.ptp(scores) > 1e-9:
             raise KshotError(f"{metric.name} depends on how labels are numbered, and kshot's are words. {_WRAP}")
     return replace(metric, scale=100 if best > 20 else 1)
-
-
-_NUMBERINGS = ((0, 1, 2), (1, 2, 0), (2, 0, 1))
 
 
 def _trial(predicted: Sequence[int], gold: Sequence[int]) -> list[Outcome]:

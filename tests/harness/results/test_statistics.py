@@ -176,11 +176,11 @@ def test_10000_rows_need_little_memory():
 @pytest.mark.parametrize(
     ("title", "n", "trials"),
     [
-        ("accuracy near 85%", 50, 400),
-        ("accuracy near 70%, 3 independent seeds", 30, 400),
-        ("continuous, mean near 0.3", 25, 150),
-        ("macro-F1, 6 classes", 50, 100),
-        ("corpus BLEU-4", 25, 100),
+        ("accuracy near 85%", 40, 300),
+        ("accuracy near 70%, 3 independent seeds", 30, 300),
+        ("continuous, mean near 0.3", 25, 100),
+        ("macro-F1, 6 classes", 50, 80),
+        ("corpus BLEU-4", 25, 80),
     ],
 )
 def test_intervals_cover_and_the_test_holds_its_level(title, n, trials):

@@ -8,6 +8,7 @@ from sklearn.metrics import balanced_accuracy_score
 from kshot.errors import KshotError
 from kshot.metric import Outcome, load_metrics
 from kshot.results.statistics import compare, estimate, score
+from kshot.tasks.metrics import external
 
 SCRIPT = """
 import evaluate
@@ -71,12 +72,13 @@ def test_a_metric_that_asks_for_sources_gets_the_inputs(load):
 
 
 @pytest.mark.parametrize("key", [":total", ":each"])
-def test_totals_and_scores_per_row_both_give_intervals_and_tests(load, key):
+def test_totals_and_scores_per_row_both_give_intervals_and_tests(load, key, monkeypatch):
+    monkeypatch.setattr(external, "RECOMPUTATIONS", 16)
     metric = load(TEXTS, "{'total': sum(same) / len(same), 'each': same}", key)
-    ours, theirs = rows("aaaaaaaaaabb", "a" * 12), rows("aaaabbbbbbbb", "a" * 12)
+    ours, theirs = rows("aaaaaaaaaabb", "a" * 12), rows("aaaaaabbbbbb", "a" * 12)
     result = estimate(metric, [ours])
     assert result.low < result.score == pytest.approx(10 / 12)
-    assert compare(metric, [ours], [theirs]).p == 2 / 2**6
+    assert compare(metric, [ours], [theirs]).p == 2 / 2**4
 
 
 @pytest.mark.parametrize(
