@@ -64,7 +64,7 @@ class PromptBuilder:
         def with_best(count: int) -> Built:
             demos = self._ordered(ranked[:count], seed, query.id)
             requests = self._requests(query, demos)
-            inputs_cut = sum(self._shown(each.text) != each.text for each in (query, *demos))
+            inputs_cut = sum(self._shown(text) != text for text in (query.text, *(demo.text for demo in demos)))
             return Built(requests, demos, max(map(self._tokenizer.size, requests)), inputs_cut)
 
         count = len(ranked)

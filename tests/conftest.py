@@ -1,10 +1,13 @@
 """What every test shares: a cache of its own, repeatable property tests, and the optional real data."""
 
+import logging
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from kshot.errors import log
 
 settings.register_profile("kshot", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("kshot")
@@ -24,3 +27,18 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("needs the public data sets: set KSHOT_TEST_DATA")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _undo_the_command_lines_logging():
+    yield
+    log.handlers, log.propagate = [], True
+    log.setLevel(logging.NOTSET)
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """The folder of a tiny GPT-2 with random weights."""
+    import tiny
+
+    return tiny.save(tmp_path_factory.mktemp("tiny-gpt2"))

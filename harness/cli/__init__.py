@@ -1,5 +1,6 @@
 """The command line. A command parses, calls one library function and prints; it imports that function only then."""
 
+import io
 import logging
 import sys
 from typing import Any
@@ -46,5 +47,7 @@ def main(debug: bool) -> None:
     """Find out which way of choosing few-shot demonstrations works best for a task and a model."""
     log.handlers, log.propagate = [_ToStandardError()], False
     log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal that is not UTF-8 must not end a run
     if not debug:
         quieten()

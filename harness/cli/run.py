@@ -74,7 +74,7 @@ def run(
     kshot run --pool train.csv --eval test.csv --input text --target label -r bm25
     """
     own = {name: value for name in _OWN_FILE_OPTIONS if (value := options.pop(name)) not in (None, ())}
-    specs = [*tasks, *([_own_files(own)] if own else [])]
+    specs: list[Any] = [*tasks, *([_own_files(own)] if own else [])]
     if not specs:
         raise click.UsageError("Name a task with -t (see `kshot list tasks`), or give your own file with --pool.")
     with redirect_stdout(sys.stderr):  # what a plugin prints must not spoil the JSON

@@ -26,7 +26,7 @@ _SHORT_ANSWER = 4  # words
 class Files:
     """A user's own data: the file of demonstrations, the column or columns of the input, and that of the answer.
 
-    Without `eval`, the pool is split by `split_seed`. `kind`, `metrics` and `max_new_tokens` follow from the answers
+    Without `eval`, the pool is split by `split_seed`. `kind` and `max_new_tokens` follow from the answers
     unless they are given. `instruction` starts every prompt, and retrievers get it too.
     """
 
@@ -36,7 +36,6 @@ class Files:
     eval: str | Path | None = None
     kind: str | None = None
     split_seed: int = 0
-    metrics: str | Sequence[str] = ()
     instruction: str = ""
     max_new_tokens: int | None = None
 
@@ -139,7 +138,7 @@ def _definition(files: Files, metrics: list[str], separator: str = "\n\n", **by_
         family="custom",
         corpus="custom",
         instruction=files.instruction,
-        metrics=_listed(files.metrics) or metrics,
+        metrics=metrics,
         templates={_TEMPLATE: template},
         **by_kind,
     )

@@ -48,6 +48,11 @@ def with_labels(train: Sequence[Example], test: Sequence[Example]) -> tuple[list
     )
     shown = {row.references for row in train}
     if unseen := [row for row in test if row.references not in shown]:
+        if unlabelled := next((row for row in unseen if row.references == ("-1",)), None):
+            raise KshotError(
+                f"{unlabelled.place}: the label is -1, which no pool row has and which usually marks a row without "
+                "a label. Label such rows, or remove them."
+            )
         log.warning(
             f"{len(unseen):,} evaluation row(s) have a label that no pool row has: "
             f"{_listed(sorted({repr(row.references[0]) for row in unseen}))}. The first is {unseen[0].place}. "
@@ -93,6 +98,6 @@ def token_cap(pool_answers: Sequence[str]) -> int:
     if needed > MOST_NEW_TOKENS:
         log.warning(
             f"The pool's long answers may take {needed:,} tokens, but outputs end after {MOST_NEW_TOKENS}. "
-            "To allow more, set `max_new_tokens` in kshot.Files or in a task's YAML file."
+            "To allow more, give `--max-new-tokens`."
         )
     return min(needed, MOST_NEW_TOKENS)

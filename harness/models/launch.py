@@ -106,8 +106,8 @@ def _environment(count: int) -> dict[str, object]:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     place = {"rank": 0, "local_rank": 0, "world_size": count, "local_world_size": count}
-    loopback = {"gloo_socket_ifname": name for _, name in socket.if_nameindex() if name in ("lo", "lo0")}
-    return {"master_addr": "127.0.0.1", "master_port": port, **place, **loopback}
+    loopback = "lo0" if sys.platform == "darwin" else "lo"
+    return {"master_addr": "127.0.0.1", "master_port": port, "gloo_socket_ifname": loopback, **place}
 
 
 def _worker(rank: int) -> subprocess.Popen[bytes]:

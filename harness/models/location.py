@@ -35,6 +35,10 @@ def locate(name: str, revision: str | None = None) -> Location:
 @contextmanager
 def loading(name: str, remedy: str = "Check that it is a complete model of the right kind.") -> Iterator[None]:
     """Report a failure to load as ours. The libraries raise dozens of kinds of error for a bad name or file."""
+    from transformers.utils.logging import set_tqdm_hook
+
+    # Its bar for reading the weights would cut into ours. Downloads keep theirs.
+    hook = set_tqdm_hook(lambda bar, arguments, options: bar(*arguments, **options | {"disable": True}))
     try:
         yield
     except KshotError:
@@ -46,6 +50,8 @@ def loading(name: str, remedy: str = "Check that it is a complete model of the r
                 "For a language model that you trust, pass --trust-remote-code."
             ) from error
         raise KshotError(f"Cannot load {name}: {first_line(error)} {remedy}") from error
+    finally:
+        set_tqdm_hook(hook)
 
 
 def _folder_digest(folder: Path) -> str:

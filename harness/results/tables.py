@@ -19,7 +19,7 @@ def render(tasks: Sequence[Sequence[Entry]]) -> Iterator[RenderableType]:
         if len(entries[0].scores) > 1:
             yield from (_other_metrics(entries), "")
         if sentences := list(_sentences(entries)):
-            yield from (*map(plain, sentences), "")
+            yield plain("\n".join(sentences) + "\n")
     yield from (plain(line, "dim") for line in _legend(tasks))
 
 

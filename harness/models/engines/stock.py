@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from transformers import StoppingCriteriaList
 
-from kshot.models.engines.base import Engine
+from kshot.models.engines.base import Engine, log_probabilities
 from kshot.models.engines.jobs import Generated, GenerationJob, Scored, ScoringJob
 
 
@@ -59,7 +59,7 @@ class _StockEngine(Engine):
         return {"input_ids": tokens.flip(1), "attention_mask": mask.flip(1)}
 
     def _batches(self, indices: list[int]) -> Iterator[list[int]]:
-        size = max(1, self.batch_rows // 2)
+        size = max(1, self.batch_rows // 2)  # the stock cache is copied as it grows
         return (indices[start : start + size] for start in range(0, len(indices), size))
 
     def _padded(self, rows: Sequence[list[int]]) -> tuple[Tensor, Tensor]:
@@ -93,7 +93,7 @@ class PrefixEngine(_StockEngine):
 
     def _score(self, job: ScoringJob) -> list[float]:
         logits, output = self._last_logits(job.prompt, 1, use_cache=True)
-        sums = logits[0].float().log_softmax(-1)[[choice[0] for choice in job.choices]].tolist()
+        sums = log_probabilities(logits, [0] * len(job.choices), [choice[0] for choice in job.choices])
         for batch in self._batches([index for index, choice in enumerate(job.choices) if len(choice) > 1]):
             cache = copy.deepcopy(output.cache)
             cache.batch_repeat_interleave(len(batch))
@@ -101,7 +101,7 @@ class PrefixEngine(_StockEngine):
             tokens, _ = self._padded([job.choices[index][:-1] for index in batch])
             for index, logits in zip(batch, self.model(input_ids=tokens, cache=cache).logits, strict=True):
                 sums[index] += _summed(logits, job.choices[index][1:])
-        return list(sums)
+        return sums
 
 
 class EncoderDecoderEngine(_StockEngine):
@@ -129,5 +129,4 @@ class EncoderDecoderEngine(_StockEngine):
 
 def _summed(logits: Tensor, tokens: list[int]) -> float:
     """The log-probability of the tokens, each predicted by one of the first rows of logits."""
-    logprobs = logits[: len(tokens)].float().log_softmax(-1)
-    return float(sum(logprobs[range(len(tokens)), tokens].tolist()))
+    return sum(log_probabilities(logits[: len(tokens)], range(len(tokens)), tokens))

@@ -19,12 +19,13 @@ class ReadRows:
 
 def speed_up(model: Any, read: ReadRows) -> None:
     on_x86 = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    head = model.get_output_embeddings()
     for name in [name for name, _ in model.named_modules()]:
         module = model.get_submodule(name)
         if type(module) is NewGELUActivation:  # the same formula, in one pass instead of eight
             model.set_submodule(name, nn.GELU(approximate="tanh"))
         elif on_x86 and type(module) in (nn.Linear, Conv1D) and _is_plain_cpu_float(module):
-            model.set_submodule(name, _PackedLinear(module))
+            model.set_submodule(name, _PackedLinear(module, centre=module is head))
 
     layers = next(module for module in model.modules() if isinstance(module, nn.ModuleList))
     for name, module in list(layers[-1].named_modules()):
@@ -39,9 +40,11 @@ def _is_plain_cpu_float(module: Any) -> bool:
 class _PackedLinear(nn.Module):
     """A linear layer whose weights are stored once in the order that oneDNN's kernels read them."""
 
-    def __init__(self, layer: Any) -> None:
+    def __init__(self, layer: Any, centre: bool) -> None:
         super().__init__()
         weight = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
+        if centre:  # moves all logits alike, which changes no probability; GPT-2's lie near -100 and round badly
+            weight = weight - weight.mean(dim=0)
         self._weight = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), 256)
         self._bias = None if layer.bias is None else layer.bias.detach().clone()
         self._width = weight.shape[0]

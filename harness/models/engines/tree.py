@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from torch import Tensor
 
 from kshot.models.engines import attention
 from kshot.models.engines.attention import Block, Blocks, Memory
-from kshot.models.engines.base import Engine
+from kshot.models.engines.base import Engine, log_probabilities
+from kshot.models.engines.drafting import Output
 from kshot.models.engines.jobs import Generated, GenerationJob, Scored, ScoringJob
 from kshot.models.engines.swaps import ReadRows, speed_up
 from kshot.models.engines.trie import Ints, Trie
@@ -38,7 +40,7 @@ class TreeEngine(Engine):
         self._read_rows = ReadRows()
         speed_up(model, self._read_rows)
         # Small blocks waste less attention on masked pairs; a GPU gains more from fewer calls.
-        self._block_tokens = 128 if self.device.type == "cpu" else 1024
+        self._block_tokens = 64 if self.device.type == "cpu" else 1024
 
     def score(self, jobs: Sequence[ScoringJob]) -> Scored:
         trie = Trie.for_scoring(jobs)
@@ -56,8 +58,8 @@ class TreeEngine(Engine):
             walk.advance(step, start + self.batch_tokens, {})
             reads = np.flatnonzero((start <= nodes) & (nodes < walk.position))
             rows, row_of = np.unique(nodes[reads] - start, return_inverse=True)
-            logprobs = self._logits(step, rows.tolist()).float().log_softmax(-1)
-            np.add.at(sums, choice_of[reads], logprobs[row_of, targets[reads]].cpu().numpy())
+            logits = self._logits(step, rows.tolist())
+            np.add.at(sums, choice_of[reads], log_probabilities(logits, row_of, targets[reads]))
             finished = np.flatnonzero((start <= last_node) & (last_node < walk.position))
             yield [(int(job), sums[first_choice[job] : first_choice[job + 1]].tolist()) for job in finished]
 
@@ -66,33 +68,34 @@ class TreeEngine(Engine):
         trie = Trie([job.prompt for job in jobs], [1] * len(jobs))
         waiting = deque(sorted((tail[0], index) for index, tail in enumerate(trie.tails)))
         walk = _Walk(trie, self._block_tokens, self.model)
-        running: list[_Output] = []
+        running: list[Output] = []
         while waiting or running:
             step, start = _Step(), walk.position
-            started: list[_Output] = []
-            if waiting and (room := min(self.batch_rows - len(running), len(waiting))) > 0:
-                stop = min(start + self.batch_tokens // 4, waiting[room - 1][0] + 1)
+            started: list[tuple[int, Output]] = []  # the prompts that end in this pass, each with its last node
+            if (room := min(self.batch_rows - len(running), len(waiting))) > 0:
+                stop = min(start + self.batch_tokens // 2, waiting[room - 1][0] + 1)
                 while waiting and waiting[0][0] < stop:
                     node, index = waiting.popleft()
-                    started.append(_Output(index, jobs[index], node))
-                exports: dict[Memory, int] = {output.memory: output.node for output in started}
-                walk.advance(step, stop, exports)
-            rows = [output.node - start for output in started]
+                    started.append((node, Output(index, jobs[index])))
+                walk.advance(step, stop, {output.memory: node for node, output in started})
+            rows = [node - start for node, _ in started]
             for output in running:
-                rows.append(len(step.tokens))
-                position = len(output.job.prompt) + len(output.tokens) - 1
-                step.add(Block(output.memory, position, 1, None), output.tokens[-1:], [position])
+                tokens, positions = output.next_input()
+                rows += range(len(step.tokens), len(step.tokens) + len(tokens))
+                step.add(Block(output.memory, positions.start, len(tokens), self._causal(positions)), tokens, positions)
 
-            finished = []
-            outputs, running = started + running, []
-            for output, token in zip(outputs, self._logits(step, rows).argmax(-1).tolist(), strict=True):
-                if token not in self.end_tokens:
-                    output.tokens.append(token)
-                    if len(output.tokens) < output.job.max_new_tokens and not output.job.stopped(output.tokens):
-                        running.append(output)
-                        continue
-                finished.append((output.index, output.tokens))
-            yield finished
+            predicted = iter(self._logits(step, rows).argmax(-1).tolist())
+            outputs = [output for _, output in started] + running
+            for output in outputs:
+                output.accept(list(islice(predicted, 1 + len(output.draft))), self.end_tokens)
+            running = [output for output in outputs if not output.done]
+            yield [(output.index, output.tokens) for output in outputs if output.done]
+
+    def _causal(self, positions: range) -> Tensor | None:
+        if len(positions) == 1:
+            return None
+        hidden = torch.full((len(positions), positions.stop), -torch.inf, dtype=self.model.dtype, device=self.device)
+        return hidden.triu(positions.start + 1)
 
     @torch.inference_mode()
     def _logits(self, step: "_Step", rows: list[int]) -> Tensor:
@@ -115,19 +118,10 @@ class _Step:
     positions: list[int] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
 
-    def add(self, block: Block, tokens: list[int], positions: list[int]) -> None:
+    def add(self, block: Block, tokens: list[int], positions: Sequence[int]) -> None:
         self.blocks.append(block)
         self.tokens += tokens
         self.positions += positions
-
-
-class _Output:
-    """A generation under way."""
-
-    def __init__(self, index: int, job: GenerationJob, node: int) -> None:
-        self.index, self.job, self.node = index, job, node
-        self.memory = Memory(len(job.prompt) + job.max_new_tokens)
-        self.tokens: list[int] = []
 
 
 class _Walk:

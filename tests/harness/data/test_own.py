@@ -143,11 +143,10 @@ def test_a_model_that_copies_the_format_produces_every_target_whole(load, answer
         assert f" {answer}{task.template.separator}Text:".partition(stop)[0] == f" {answer}"
 
 
-def test_metrics_suit_the_answers_unless_they_are_named(load):
+def test_metrics_suit_the_answers(load):
     sentences = numbered([f"this is sentence number {n} here" for n in range(5)])
     assert load(sentences).metrics[0].name == "rouge-l"
     assert load(numbered("abcde")).metrics[0].name == "exact-match"
-    assert [metric.name for metric in load(sentences, metrics=["bleu-2"]).metrics] == ["bleu-2"]
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
 from contextlib import closing
 
 import pytest
-from loopback import Loopback
 
 from kshot.models.server import client
+
+from loopback import Loopback
 
 
 @pytest.fixture(autouse=True)

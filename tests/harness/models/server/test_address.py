@@ -2,10 +2,11 @@ import logging
 import traceback
 
 import pytest
-from loopback import Reply, error, text
 
 from kshot.errors import KshotError
 from kshot.models.server.address import Address
+
+from loopback import Reply, error, text
 
 KEY = "sk-quite/secret-0123456789"
 

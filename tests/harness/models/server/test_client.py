@@ -2,10 +2,11 @@ import time
 from email.utils import formatdate
 
 import pytest
-from loopback import CUT, HANG, error, text
 
 from kshot.errors import KshotError
 from kshot.models.server.client import ATTEMPTS, retry_after
+
+from loopback import CUT, HANG, error, text
 
 
 @pytest.mark.parametrize("fault", [error(429), error(500), error(503), CUT], ids=["429", "500", "503", "cut"])

@@ -1,8 +1,9 @@
 import pytest
-from loopback import MODEL, Reply, error, network, text
 
 from kshot.errors import KshotError
 from kshot.models.base import Generation, Message
+
+from loopback import MODEL, Reply, error, network, text
 
 CHAT = Generation((Message("system", "Be brief."), Message("user", "Hello")), ("\n",), 5)
 

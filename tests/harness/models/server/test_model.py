@@ -2,10 +2,11 @@ import subprocess
 import sys
 
 import pytest
-from loopback import MODEL, network
 
 from kshot.errors import KshotError
 from kshot.models.base import Generation, Message, Scoring
+
+from loopback import MODEL, network
 
 
 def test_identity_tells_servers_models_marks_and_formats_apart(server):

@@ -1,9 +1,10 @@
 import pytest
 import torch
-from loopback import Reply, complete, error, network
 
 from kshot.errors import KshotError
 from kshot.models.base import Message, Scoring
+
+from loopback import Reply, complete, error, network
 
 YES_OR_NO = [("A:", [" yes", " no"])]
 

@@ -4,11 +4,12 @@ import sys
 from threading import Barrier, Event
 
 import pytest
-from loopback import HANG, error, text
 
 from kshot.errors import KshotError
 from kshot.models.base import Generation
 from kshot.models.server import workers
+
+from loopback import HANG, error, text
 
 
 def generations(*prompts):

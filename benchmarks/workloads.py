@@ -1,0 +1,58 @@
+"""Requests to time. A row is {"prompt", "choices"} or {"prompt", "until", "max_new_tokens"}."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from kshot.data.load import load_task
+from kshot.protocol import Context
+from kshot.retrievers.bm25 import BM25
+from kshot.settings import DataSettings
+
+Rows = list[dict[str, Any]]
+
+_RATINGS = [" terrible", " bad", " okay", " good", " great"]
+_TYPES = [" Description", " Entity", " Abbreviation", " Human", " Location", " Number"]
+
+
+def from_file(path: Path) -> Rows:
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines() if line.strip()]
+
+
+def built_in() -> dict[str, Rows]:
+    """Five kinds of request, made from the built-in data with BM25's top 8."""
+    reviews, questions, news = _retrieved("sst5", 32), _retrieved("trec", 32), _retrieved("agnews", 8)
+    questions = [(text, [(x, y.replace("Expression", "Abbreviation")) for x, y in demos]) for text, demos in questions]
+    shared = reviews[0][1]
+    return {
+        "sst5": [{"prompt": _prompt(text, demos), "choices": _RATINGS} for text, demos in reviews],
+        "trec": [{"prompt": _prompt(text, demos), "choices": _TYPES} for text, demos in questions],
+        "fixed": [{"prompt": _prompt(text, shared), "choices": _RATINGS} for text, _ in reviews],
+        "feedback": [
+            {"prompt": _prompt(text, [demo]), "choices": _RATINGS} for text, _ in reviews[:16] for demo in shared
+        ],
+        "continue": [
+            {"prompt": _prompt(_halves(text)[0], [_halves(x) for x, _ in demos]), "until": ["\n"], "max_new_tokens": 48}
+            for text, demos in news
+        ],
+    }
+
+
+def _retrieved(name: str, count: int) -> list[tuple[str, list[tuple[str, str]]]]:
+    task = load_task(name, DataSettings(limit=count, pool_size=5000))
+    retriever = BM25()
+    retriever.index(task.pool, Context(name, "", 0, None))  # type: ignore[arg-type]
+    queries = [row.query for row in task.rows]
+    return [
+        (query.text, [(task.pool[at].text, task.pool[at].target) for at in reversed(positions)])
+        for query, positions in zip(queries, retriever.select(queries, 8), strict=True)
+    ]
+
+
+def _prompt(text: str, demos: list[tuple[str, str]]) -> str:
+    return "".join(f"Text: {x}\nAnswer: {y}\n" for x, y in demos) + f"Text: {text}\nAnswer:"
+
+
+def _halves(text: str) -> tuple[str, str]:
+    words = text.split()
+    return " ".join(words[: len(words) // 2]), " ".join(words[len(words) // 2 :])
