@@ -29,3 +29,8 @@ tree:
 	rm -rf build/tree
 	mkdir -p build/tree/kshot
 	ln -s $(foreach path,$(wildcard harness/*) leaderboards retrievers tasks,"$(CURDIR)/$(path)") build/tree/kshot/
+
+# make bench [REQUESTS="a.jsonl b.jsonl"] [OPTIONS="--model NAME"]
+bench: install
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(BIN)/python benchmarks/peer.py $(REQUESTS) $(OPTIONS)

@@ -43,9 +43,10 @@ class Block:
         stored = self.memory.layer(layer, key)[:, :, : self.start + self.length]
         stored[0, :, self.start :] = key[0]
         stored[1, :, self.start :] = value[0]
-        mask = None if self.mask is None else self.mask.to(query.device)
-        grouped = query.shape[1] != key.shape[1]
-        output = scaled_dot_product_attention(query, stored[:1], stored[1:], mask, scale=scale, enable_gqa=grouped)
+        # Query heads that share a key head are stacked as further rows, which every device's fused kernel accepts.
+        stacked = query.reshape(1, key.shape[1], -1, query.shape[3])
+        mask = None if self.mask is None else self.mask.to(query.device).repeat(query.shape[1] // key.shape[1], 1)
+        output = scaled_dot_product_attention(stacked, stored[:1], stored[1:], mask, scale=scale).reshape(query.shape)
         for memory, first, slots in self.copies:
             memory.layer(layer, key)[:, :, first : first + len(slots)] = stored.index_select(2, slots.to(key.device))
         return output.transpose(1, 2)

@@ -143,6 +143,18 @@ def test_a_model_that_copies_the_format_produces_every_target_whole(load, answer
         assert f" {answer}{task.template.separator}Text:".partition(stop)[0] == f" {answer}"
 
 
+def test_an_evaluation_label_of_minus_one_is_refused_unless_the_pool_uses_it(tmp_path):
+    def load(pool):
+        (tmp_path / "pool.csv").write_text("text,label\n" + pool)
+        (tmp_path / "rows.csv").write_text("text,label\nc,1\nd,-1\n")
+        files = Files(tmp_path / "pool.csv", "text", "label", eval=tmp_path / "rows.csv", kind="classification")
+        return load_files(files, DataSettings())
+
+    assert load("a,1\nb,-1\n").definition.labels == ["-1", "1"]
+    with pytest.raises(KshotError, match=r"rows.csv, line 3: the label is -1"):
+        load("a,1\nb,0\n")
+
+
 def test_metrics_suit_the_answers(load):
     sentences = numbered([f"this is sentence number {n} here" for n in range(5)])
     assert load(sentences).metrics[0].name == "rouge-l"

@@ -54,7 +54,7 @@ def test_a_full_disk_is_named_and_loses_nothing_stored(store):
     handler, limits = signal.signal(signal.SIGXFSZ, signal.SIG_IGN), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (store.path.stat().st_size, limits[1]))
     try:
-        with pytest.raises(KshotError, match="disk is full.*KSHOT_CACHE"):
+        with pytest.raises(KshotError, match=r"disk is full.*KSHOT_CACHE"):
             store.put({"large": bytes(10**6)})
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

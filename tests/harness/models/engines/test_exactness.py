@@ -157,7 +157,7 @@ def test_running_out_of_memory_halves_the_batch_and_loses_nothing(tiny_model):
 def test_running_out_of_memory_at_the_smallest_batch_is_an_error(tiny_model):
     model = kshot.load_model(tiny_model)
     run_out_of_memory_above(model, 10)
-    with pytest.raises(kshot.KshotError, match="out of memory.*--max-tokens"):
+    with pytest.raises(kshot.KshotError, match=r"out of memory.*--max-tokens"):
         model.score(REQUESTS)
 
 
