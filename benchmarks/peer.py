@@ -89,7 +89,7 @@ def peak_operations_per_second() -> float:
     products = [partial(torch.nn.functional.linear, a, b)]
     if torch.backends.mkldnn.is_available():
         products.append(partial(torch.nn.functional.linear, a.to_mkldnn(), b.to_mkldnn()))
-    return 2 * 2048**3 / min(timed(product)[0] for product in products for _ in range(20))
+    return 2 * 2048**3 / min(timed(product)[0] for product in products for _ in range(8))
 
 
 def main() -> None:
@@ -110,19 +110,20 @@ def main() -> None:
     weights *= peer.model.config.num_hidden_layers
     warm_up = [{"prompt": "Warm up", "choices": [" now"]}]
     ours(model, warm_up), theirs(peer, 1, warm_up)
-    peak = peak_operations_per_second()
 
-    print(f"{args.model}, {torch.get_num_threads()} threads, peak {peak / 1e9:.0f} GFLOP/s\n")
-    print("| Requests | kshot | lm-eval | Its batch | Speed-up | Largest difference | Share of peak |")
+    print(f"{args.model}, {torch.get_num_threads()} threads\n")
+    print("| Requests | kshot | lm-eval | Its batch | Speed-up | Largest difference | Share of peak, GFLOP/s |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     agree = True
     for name, rows in workloads.items():
+        peak = peak_operations_per_second()  # before and after, since a shared machine's speed drifts
         found = compare(model, peer, rows, args.batch_sizes, args.repeats)
+        peak = max(peak, peak_operations_per_second())
         agree &= found["gap"] <= TOLERANCE
         if "choices" in rows[0]:
             gap, share = (
                 f"{found['gap']:.0e}",
-                f"{required_operations(model, weights, rows) / found['ours'] / peak:.0%}",
+                f"{required_operations(model, weights, rows) / found['ours'] / peak:.0%} of {peak / 1e9:.0f}",
             )
         else:
             gap, share = f"{found['gap']:.0f} outputs", ""

@@ -6,11 +6,13 @@ Each measurement runs in a process of its own. Run it on an idle machine.
 import csv
 import os
 import resource
+import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from random import Random
@@ -83,6 +85,19 @@ def whole_run(rows: int) -> tuple[float, ...]:
         return (seconds(lambda: kshot.evaluate(task, "bm25", model=folder / "model", out=folder / "out")),)
 
 
+def share_outside_the_model() -> None:
+    """A second, fully cached run does all that the first did, from starting Python on, except for running the model."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "kshot", "run", "-t", "trec", "-r", "bm25", "--limit", "1000", "--out", folder]
+        run = partial(
+            subprocess.run, command, env=os.environ | {"KSHOT_CACHE": folder}, capture_output=True, check=True
+        )
+        first, second = seconds(run), seconds(run)
+    print(
+        f"\n1,000 TREC rows, BM25, gpt2: {first:.0f} s; again from the cache: {second:.1f} s, or {second / first:.1%}"
+    )
+
+
 def with_peak_memory(measure: Callable[[int], tuple[float, ...]], size: int) -> tuple[float, ...]:
     unit = 1 if sys.platform == "darwin" else 1024
     return *measure(size), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
@@ -101,3 +116,4 @@ if __name__ == "__main__":
     print_table(["BM25: pool", "Index, s", "1,000 queries, s"], bm25, POOLS)
     print_table(["Dense search: pool", "1,000 queries, s"], dense, POOLS)
     print_table(["Whole run: rows", "Seconds"], whole_run, (1_000, 10_000))
+    share_outside_the_model()

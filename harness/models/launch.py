@@ -92,8 +92,10 @@ def _workers(count: int, cpu: bool) -> Iterator[None]:
             raise KshotError("A worker process could not start. See its message above, or leave out --processes.")
         torch.set_num_threads(share)
         stack.callback(torch.set_num_threads, threads)
-        PartialState._reset_state()
+        # accelerate keeps one state per process, which the caller may be using too.
+        stack.callback(PartialState._shared_state.update, dict(PartialState._shared_state))
         stack.callback(PartialState._reset_state)
+        PartialState._reset_state()
         _join(count, cpu)
         stack.callback(torch.distributed.destroy_process_group)
         for worker in workers:  # before the group goes, which they would report as a fault

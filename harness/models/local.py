@@ -19,6 +19,7 @@ from kshot.models.engines.stock import EncoderDecoderEngine
 from kshot.models.engines.tree import TreeEngine
 from kshot.models.engines.trie import Trie
 from kshot.models.location import loading
+from kshot.models.precision import widen_head
 from kshot.models.tokenizer import HubTokenizer
 from kshot.settings import ModelSettings
 
@@ -132,4 +133,5 @@ class LocalModel(Model):
             pad_token_id=0,
             decoder_start_token_id=model.generation_config.decoder_start_token_id,
         )
+        widen_head(model)
         return model.eval()

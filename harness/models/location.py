@@ -27,13 +27,18 @@ def locate(name: str, revision: str | None = None) -> Location:
 
     from huggingface_hub import hf_hub_download
 
-    with loading(name, "It is not a folder here. Check the spelling, the network, and `hf auth login` if it is gated."):
+    try:
         commit = Path(hf_hub_download(name, "config.json", revision=revision)).parent.name
+    except Exception as error:  # the hub's client and its HTTP library each have kinds of their own
+        raise KshotError(
+            f"The model {name} is not a folder here, and the hub does not give it ({type(error).__name__}). "
+            "Check its name and revision, the network, and `hf auth login` if it is gated."
+        ) from error
     return Location(name, commit, commit)
 
 
 @contextmanager
-def loading(name: str, remedy: str = "Check that it is a complete model of the right kind.") -> Iterator[None]:
+def loading(name: str) -> Iterator[None]:
     """Report a failure to load as ours. The libraries raise dozens of kinds of error for a bad name or file."""
     from transformers.utils.logging import set_tqdm_hook
 
@@ -49,7 +54,7 @@ def loading(name: str, remedy: str = "Check that it is a complete model of the r
                 f"{name} comes with code of its own, which is not run unasked. "
                 "For a language model that you trust, pass --trust-remote-code."
             ) from error
-        raise KshotError(f"Cannot load {name}: {first_line(error)} {remedy}") from error
+        raise KshotError(f"Cannot load {name}: {first_line(error)} Check that it is a complete model.") from error
     finally:
         set_tqdm_hook(hook)
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from transformers import AutoConfig, AutoTokenizer
 
-from kshot.errors import KshotError, first_line
+from kshot.errors import KshotError, first_line, log
 from kshot.models.base import Generation, Message, Prompt, Request, Scoring, before_stop
 from kshot.models.engines.jobs import GenerationJob, ScoringJob, shared_length
 from kshot.models.location import loading, locate
@@ -23,6 +23,7 @@ class HubTokenizer:
 
     def __init__(self, settings: ModelSettings) -> None:
         self._name = settings.model
+        self._warned = False
         self.location = locate(settings.model, settings.revision)
         options: dict[str, Any] = {"revision": self.location.commit, "trust_remote_code": settings.trust_remote_code}
         with loading(settings.model):
@@ -65,11 +66,20 @@ class HubTokenizer:
                 f"A prompt and its answer need {self._size(job):,} tokens, but {self._name} has a context of "
                 f"{self.context:,}. Shorten the prompt that starts {self.render(request.prompt)[:40]!r}."
             )
+        self._warn_if_unreadable(job)
         return job
 
     def decode(self, tokens: Sequence[int]) -> str:
         text = self._tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
         return cast("str", text)
+
+    def _warn_if_unreadable(self, job: ScoringJob | GenerationJob) -> None:
+        unknown = self._tokenizer.unk_token_id
+        if self._warned or unknown in (None, self.end_token, self._tokenizer.bos_token_id):
+            return
+        if any(unknown in tokens for tokens in (job.prompt, *getattr(job, "choices", ()))):
+            self._warned = True
+            log.warning("%s has no tokens for some characters of the data, and reads them all alike.", self._name)
 
     def _size(self, job: ScoringJob | GenerationJob) -> int:
         output = max(map(len, job.choices)) if isinstance(job, ScoringJob) else job.max_new_tokens

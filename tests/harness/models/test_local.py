@@ -135,6 +135,24 @@ def test_a_cpu_runs_float32_whatever_the_model_was_saved_in(tmp_path):
     assert kshot.load_model(folder, dtype="bfloat16").engine.model.dtype == torch.bfloat16
 
 
+@pytest.mark.parametrize("architecture", ["gpt2", "llama", "gpt-neo", "t5"])
+def test_in_half_precision_scores_stay_close_and_do_not_tie(tmp_path, architecture):
+    folder, choices = tiny.save(tmp_path, architecture), [f" {number}" for number in range(60)]
+    model, plain = kshot.load_model(folder, dtype="bfloat16"), tiny.PlainLoop(folder)
+    found = [score.logprob for score in model.score([("The number is", choices)])[0]]
+    assert found == pytest.approx([plain.logprob("The number is", choice) for choice in choices], abs=0.2)
+    assert len(set(found)) == 60
+    assert model.generate(["The number is"], [], 3)[0]
+
+
+def test_characters_that_a_tokenizer_cannot_read_are_warned_of(caplog):
+    tokenizer = HubTokenizer(ModelSettings("google/flan-t5-small"))
+    tokenizer.job(Scoring("plain words", ("yes",)))
+    assert "no tokens" not in caplog.text
+    tokenizer.job(Scoring("plain words", ("是",)))
+    assert "no tokens for some characters" in caplog.text
+
+
 def test_a_model_placed_by_accelerate_gives_the_same_scores(tmp_path):
     """Its layers get accelerate's hooks, as they do when they lie on several GPUs."""
     from accelerate import cpu_offload
