@@ -121,10 +121,8 @@ def main() -> None:
         peak = max(peak, peak_operations_per_second())
         agree &= found["gap"] <= TOLERANCE
         if "choices" in rows[0]:
-            gap, share = (
-                f"{found['gap']:.0e}",
-                f"{required_operations(model, weights, rows) / found['ours'] / peak:.0%} of {peak / 1e9:.0f}",
-            )
+            rate = required_operations(model, weights, rows) / found["ours"]
+            gap, share = f"{found['gap']:.0e}", f"{rate / peak:.0%} of {peak / 1e9:.0f}"
         else:
             gap, share = f"{found['gap']:.0f} outputs", ""
         times = f"{found['ours']:.1f} s | {found['peer']:.1f} s | {found['batch']}"

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import closing, suppress
+from functools import partial
 
 import pytest
 
@@ -95,7 +96,8 @@ def test_a_stopped_run_computes_only_what_is_missing(tmp_path, cache, stop, proc
     pool = [(" ".join([text] * 8), label) for text, label in POOL]
     rows = [(f"{text} {number}", label) for text, label in ROWS for number in range(10)]
     run = ["run", *own_files(tmp_path, pool, rows), "-r", "random", "--model", model, "--out", str(tmp_path / "out")]
-    with subprocess.Popen([*COMMAND, *run], stderr=subprocess.PIPE, text=True) as process:
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job inherits "ignore"
+    with subprocess.Popen([*COMMAND, *run], stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as process:
         while not stored_answers(cache) and process.poll() is None:
             time.sleep(0.01)
         process.send_signal(stop)
