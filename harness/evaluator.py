@@ -89,10 +89,11 @@ def judge(trial: Trial, answers: Mapping[Request, Answer], model: Model) -> Reco
 
 def _select(grid: Grid, task: Task, method: Method, seed: int) -> tuple[list[list[Demo]], MethodFacts]:
     revisions: dict[str, str] = {}
+    encoders = grid.encoders  # so that nothing which the plugin holds leads to the grid, and its gold answers
 
     def encoder(name: str) -> CachedEncoder:
-        revisions[name] = grid.encoders(name).location.revision
-        return grid.encoders(name)
+        revisions[name] = encoders(name).location.revision
+        return encoders(name)
 
     context = Context(task.name, task.definition.instruction, seed, encoder)
     barred = {} if grid.settings.allow_overlap else task.twins

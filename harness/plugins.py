@@ -59,7 +59,7 @@ def blamed_on(name: str) -> Iterator[None]:
         yield
     except KshotError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # a plugin's exit(0) must not pass for a finished run
         frames = traceback.extract_tb(error.__traceback__)
         ours = (str(Path(__file__).parent), "<frozen", contextmanager.__code__.co_filename)
         theirs = [frame for frame in frames if not frame.filename.startswith(ours)]

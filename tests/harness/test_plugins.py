@@ -25,6 +25,10 @@ class Broken(Mine):
     def index(self, pool, context):
         1 / 0
 
+class Quits(Mine):
+    def index(self, pool, context):
+        raise SystemExit(0)
+
 class Half:
     def index(self, pool, context): pass
 """
@@ -74,6 +78,7 @@ def test_an_entry_point_is_found_but_cannot_take_a_built_in_name(mine, tmp_path,
         ("{mine}:Mien", "Did you mean Mine"),
         ("{mine}:Half", "has no `select`"),
         ("{mine}:Broken", r"Broken failed at .*mine\.py, line 15: ZeroDivisionError"),
+        ("{mine}:Quits", "Quits failed at .*SystemExit"),
         ("./nowhere.py:Mine", "no file ./nowhere.py"),
     ],
 )
