@@ -25,6 +25,7 @@ from kshot.retrievers.ranking import top
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = regex.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
 _ASCII_WORD = re.compile(r"\w+")  # the same on ASCII text, and quicker
+_COMMON_SHARE = 0.2
 
 
 def words(text: str) -> list[str]:
@@ -64,15 +65,23 @@ class BM25:
         idf = np.fromiter(stats.idf.values(), np.float64)
         length = 1 - self._b + self._b * np.array(stats.doc_len) / stats.avgdl
         parts = idf[columns] * (tf * (self._k1 + 1) / (tf + self._k1 * length[rows]))
-        self._parts = csc_array((parts, (rows, columns)), shape=(len(pool), len(idf)))
+        matrix = csc_array((parts, (rows, columns)), shape=(len(pool), len(idf)))
+        self._starts, self._rows, self._parts = matrix.indptr.tolist(), matrix.indices.astype(np.intp), matrix.data
+        # The few terms that are in many rows take most of a query's time, and add up faster as dense columns.
+        common = np.flatnonzero(np.diff(matrix.indptr) > len(pool) * _COMMON_SHARE).tolist()
+        self._dense = {column: matrix[:, [column]].toarray().ravel() for column in common}
 
     def scores(self, text: str) -> NDArray[np.float64]:
         """The text's score against every row of the pool."""
         scores = np.zeros(self._size)
         for word in words(text):
-            if (column := self._columns.get(word)) is not None:
-                span = slice(*self._parts.indptr[column : column + 2])
-                np.add.at(scores, self._parts.indices[span], self._parts.data[span])
+            if (column := self._columns.get(word)) is None:
+                continue
+            if column in self._dense:
+                scores += self._dense[column]
+            else:
+                span = slice(self._starts[column], self._starts[column + 1])
+                np.add.at(scores, self._rows[span], self._parts[span])
         return scores
 
     def select(self, queries: Sequence[Query], k: int) -> list[list[int]]:

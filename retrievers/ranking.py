@@ -24,6 +24,8 @@ def top(scores: NDArray[Any], k: int) -> Positions:
     sample = scores[:: max(1, int((len(scores) / k) ** 0.5))]
     bound = np.partition(sample, -k)[-k]
     above = np.flatnonzero(scores > bound)
+    if len(above) > k:  # sort only those that can be among the best
+        above = above[scores[above] >= np.partition(scores[above], -k)[-k]]
     best = above[np.argsort(-scores[above], kind="stable")[:k]]
     return best if len(best) == k else np.concatenate([best, np.flatnonzero(scores == bound)[: k - len(best)]])
 
