@@ -72,13 +72,13 @@ def judge(trial: Trial, answers: Mapping[Request, Answer], model: Model) -> Reco
     ]
     texts = [_text(row, built, scoring, model) for row, built in zip(task.rows, trial.built, strict=True)]
     samples = [_sample(task, *parts) for parts in zip(texts, trial.ranked, trial.built, predictions, strict=True)]
-    votes = vote_outcomes(samples, texts)
+    predicted, votes = outcomes(samples, texts), vote_outcomes(samples, texts)
     result = Result(
         task=trial.task_facts,
         protocol=trial.protocol,
         method=trial.method,
         seed=trial.seed,
-        metrics={metric.name: statistics.score(metric, outcomes(samples, texts)) for metric in task.metrics},
+        metrics={metric.name: statistics.score(metric, predicted) for metric in task.metrics},
         vote=statistics.score(task.metrics[0], votes) if votes else None,
         counts=_counts(trial, predictions),
         cost=Cost(selection_seconds=round(trial.selection_seconds, 3), tokens=sum(each.tokens for each in samples)),

@@ -10,18 +10,12 @@ from kshot.data.hub import read_hub
 from kshot.data.pattern import slots
 from kshot.data.registry import definition_path, find_definition
 from kshot.data.rows import examples, merged
-from kshot.data.task import Task, sample, split
+from kshot.data.task import Task, held_out_share, sample, split
 from kshot.errors import KshotError, log, unknown
 from kshot.files.read import find_table, read_table
 from kshot.files.table import Table
 from kshot.metric import load_metrics
 from kshot.settings import DataSettings
-
-__all__ = ["MOST_TEST_ROWS", "TEST_SHARE", "examples", "load_task"]
-
-# Data without an official split gives up this share for evaluation, up to this many inputs.
-TEST_SHARE = 0.2
-MOST_TEST_ROWS = 3000
 
 _SOURCES_FOR = {None: ["files", "builtin", "hub"], "builtin": ["builtin"], "hub": ["hub"]}
 
@@ -46,7 +40,7 @@ def load_task(name_or_yaml_path: str, settings: DataSettings) -> Task:
     if rest:
         test = rest[0]
     else:
-        train, test = split(train, min(TEST_SHARE, MOST_TEST_ROWS / max(len(train), 1)))
+        train, test = split(train, held_out_share(len(train)))
     pool, rows = sample(train, merged(test) if source.merge else test, settings)
     return Task(definition, template_name, source_name, pool, rows, metrics)
 

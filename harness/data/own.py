@@ -7,9 +7,9 @@ from statistics import median
 from typing import Any
 
 from kshot.data.definition import Decoding, Definition, Source, Template
-from kshot.data.load import MOST_TEST_ROWS, TEST_SHARE, examples
 from kshot.data.own_answers import ending, guess_kind, token_cap, with_labels
-from kshot.data.task import Example, Task, sample, split
+from kshot.data.rows import examples
+from kshot.data.task import Example, Task, held_out_share, sample, split
 from kshot.errors import KshotError, log, unknown
 from kshot.files.read import read_table
 from kshot.files.table import fold
@@ -71,7 +71,7 @@ def _split(files: Files) -> tuple[list[Example], list[Example]]:
     rows = _read(files, files.pool)
     if files.eval is not None:
         return rows, rows if files.eval == files.pool else _read(files, files.eval)
-    train, test = split(rows, min(TEST_SHARE, MOST_TEST_ROWS / len(rows)), files.split_seed)
+    train, test = split(rows, held_out_share(len(rows)), files.split_seed)
     if not train:
         raise KshotError(f"{files.pool} has only one input, so it cannot be split. Add rows, or give `--eval`.")
     log.info(

@@ -87,6 +87,11 @@ def _shuffled(count: int, purpose: str) -> list[int]:
     return sorted(range(count), key=lambda _: random.random())
 
 
+def held_out_share(rows: int) -> float:
+    """How much of data without an official split is for evaluation: a fifth, up to about 3,000 inputs."""
+    return min(0.2, 3000 / max(rows, 1))
+
+
 def split(examples: Sequence[Example], test_share: float, seed: int = 0) -> tuple[list[Example], list[Example]]:
     """Divide rows that have no official split into (train, test), with no input on both sides."""
     keys = [input_key(example.text, example.choices) for example in examples]

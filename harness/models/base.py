@@ -52,6 +52,15 @@ def before_stop(text: str, stop: Sequence[str]) -> str:
     return text[: min((at for string in stop if (at := text.find(string)) >= 0), default=len(text))]
 
 
+def refuse_doubled_space(request: Scoring) -> None:
+    if isinstance(request.prompt, str) and request.prompt.endswith(" "):
+        for choice in request.choices:
+            if choice.startswith(" "):
+                raise KshotError(
+                    f"The prompt ends with a space and the choice {choice!r} starts with one. Remove either."
+                )
+
+
 class Tokenizer(Protocol):
     """What the prompt builder needs to know of a model. None of it loads the weights."""
 

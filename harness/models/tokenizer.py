@@ -8,7 +8,7 @@ from typing import Any, cast
 from transformers import AutoConfig, AutoTokenizer
 
 from kshot.errors import KshotError, first_line, log
-from kshot.models.base import Generation, Message, Prompt, Request, Scoring, before_stop
+from kshot.models.base import Generation, Message, Prompt, Request, Scoring, before_stop, refuse_doubled_space
 from kshot.models.engines.jobs import GenerationJob, ScoringJob, shared_length
 from kshot.models.location import loading, locate
 from kshot.settings import ModelSettings
@@ -103,8 +103,7 @@ class HubTokenizer:
             prompt = self._continued(request.prompt, [""])[0]
             choices = self._encode([choice.strip() for choice in request.choices])
         else:
-            if isinstance(request.prompt, str) and request.prompt.endswith(" "):
-                _refuse_doubled_space(request.choices)
+            refuse_doubled_space(request)
             lead = "" if isinstance(request.prompt, str) else self._reply_lead
             alone, *wholes = self._continued(request.prompt, ["", *(lead + choice for choice in request.choices)])
             # A token may span the join. Scoring starts at the first token that any choice changes, so that every
@@ -173,11 +172,3 @@ class HubTokenizer:
         before_answer = self._chat_text([*asked, Message("assistant", _MARK)]).partition(_MARK)[0]
         lead = before_answer.removeprefix(self._chat_text(asked))
         return lead if lead.isspace() else ""
-
-
-def _refuse_doubled_space(choices: Sequence[str]) -> None:
-    for choice in choices:
-        if choice.startswith(" "):
-            raise KshotError(
-                f"The prompt ends with a space and the choice {choice!r} starts with one. Keep only the choice's."
-            )

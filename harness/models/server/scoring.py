@@ -10,7 +10,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, Field
 
 from kshot.errors import KshotError
-from kshot.models.base import Score, Scoring
+from kshot.models.base import Score, Scoring, refuse_doubled_space
 from kshot.models.server.client import Client, Refused
 
 _PROBE = "One, two, three, four"
@@ -46,9 +46,7 @@ def check(request: Scoring) -> None:
         raise KshotError(f"A chat API gives no log-probabilities for choices. {_OFFER} Or leave out --chat.")
     if not request.prompt or not request.choices or "" in request.choices:
         raise KshotError("A server cannot score with an empty prompt or choice. Give each some text.")
-    for choice in request.choices:
-        if request.prompt.endswith(" ") and choice.startswith(" "):
-            raise KshotError(f"The prompt ends with a space and the choice {choice!r} starts with one. Remove either.")
+    refuse_doubled_space(request)
 
 
 def probe(client: Client) -> None:
