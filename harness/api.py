@@ -21,7 +21,7 @@ from kshot.models.base import Generation, Model, Scoring
 from kshot.models.cache import CachedModel
 from kshot.plugins import Method, own_annotator, resolve_annotator
 from kshot.protocol import Retriever
-from kshot.results import cautions, storage
+from kshot.results import cautions, facts, storage
 from kshot.results.comparison import compare_task, with_holm
 from kshot.results.forecast import Forecast, TaskForecast
 from kshot.results.report import Report
@@ -132,7 +132,8 @@ def _grid(tasks: Any, retrievers: Any, seeds: Any, settings: Settings) -> Grid:
     loaded = load_tasks(tasks, settings.data)
     for task in loaded:
         _check_pool(task, settings.annotation.budget or 0)
-    return Grid(loaded, methods, numbers, settings.prompt, Shelf(settings.model.device), stages)
+    origins = {task.name: facts.origin(spec, settings) for task, spec in zip(loaded, _listed(tasks), strict=True)}
+    return Grid(loaded, methods, numbers, settings.prompt, Shelf(settings.model.device), stages, origins)
 
 
 def load_tasks(specs: Any, settings: DataSettings) -> list[Task]:

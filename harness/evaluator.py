@@ -22,6 +22,7 @@ from kshot.results.records import (
     Cost,
     Counts,
     MethodFacts,
+    Origin,
     ProtocolFacts,
     Record,
     Result,
@@ -43,6 +44,7 @@ class Grid:
     settings: PromptSettings
     shelf: Shelf
     stages: Mapping[str, Stage] = field(default_factory=dict)
+    origins: Mapping[str, Origin] = field(default_factory=dict)  # by the task's name
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class Trial:
     built: list[Built]
     selection: Spent
     annotation: Spent
+    origin: Origin | None
 
 
 def plan(grid: Grid, model: Model, dry: bool = False) -> list[Trial]:
@@ -66,6 +69,7 @@ def plan(grid: Grid, model: Model, dry: bool = False) -> list[Trial]:
     trials = []
     for task, builder in zip(grid.tasks, builders, strict=True):
         chooser, about = Chooser(task, builder, grid.shelf, model, dry), facts.task_facts(task)
+        origin = grid.origins.get(task.name)
         for method in grid.methods:
             stage = grid.stages.get(method.name)
             protocol = facts.protocol_facts(task, model, builder, grid.settings, stage.budget if stage else None)
@@ -73,7 +77,7 @@ def plan(grid: Grid, model: Model, dry: bool = False) -> list[Trial]:
                 pool = chooser.pool(stage, seed)
                 ranked, used, spent = chooser.select(method, pool, seed)
                 built = _build(builder, task, ranked, seed)
-                trials.append(Trial(pool.task, about, protocol, used, seed, ranked, built, spent, pool.spent))
+                trials.append(Trial(pool.task, about, protocol, used, seed, ranked, built, spent, pool.spent, origin))
     return trials
 
 
@@ -113,7 +117,7 @@ def judge(trial: Trial, answers: Mapping[Request, Answer], model: Model) -> Reco
         ),
         environment=facts.environment(model),
     )
-    return Record(result, samples, texts)
+    return Record(result, samples, texts, trial.origin)
 
 
 def _build(builder: PromptBuilder, task: Task, ranked: Sequence[Sequence[Demo]], seed: int) -> list[Built]:

@@ -18,6 +18,7 @@ from kshot.metric import load_metrics
 from kshot.settings import DataSettings
 
 KINDS = ("classification", "generation")
+OWN = "custom"  # the name of such a task, of its family and of its corpus
 
 _TEMPLATE = "default"
 _SHORT_ANSWER = 4  # words
@@ -152,10 +153,10 @@ def _template(files: Files, separator: str = "\n\n") -> Template:
 def _definition(files: Files, metrics: list[str], separator: str = "\n\n", **by_kind: Any) -> Definition:
     return Definition(
         format=1,
-        name="custom",
+        name=OWN,
         version=1,
-        family="custom",
-        corpus="custom",
+        family=OWN,
+        corpus=OWN,
         instruction=files.instruction,
         metrics=metrics,
         templates={_TEMPLATE: _template(files, separator)},

@@ -1,17 +1,21 @@
 """Describes a run's tasks, protocol and surroundings for its records."""
 
+import json
 import os
 import platform
+from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
+from kshot.data.own import Files
 from kshot.data.task import Task
 from kshot.hashing import digest
 from kshot.models.base import Model
 from kshot.prompts import PromptBuilder
-from kshot.results.records import ProtocolFacts, TaskFacts
-from kshot.settings import PromptSettings
+from kshot.results.records import Origin, ProtocolFacts, TaskFacts
+from kshot.settings import PromptSettings, Settings
 
 _LIBRARIES = ("kshot", "torch", "transformers", "accelerate", "sentence-transformers", "faiss-cpu", "numpy", "scipy")
 
@@ -21,6 +25,8 @@ def task_facts(task: Task) -> TaskFacts:
         name=task.name,
         version=task.definition.version,
         kind=task.definition.kind,
+        family=task.definition.family,
+        corpus=task.definition.corpus,
         template=task.template_name,
         source=task.source,
         pool_size=len(task.pool),
@@ -49,6 +55,11 @@ def protocol_facts(
         allow_overlap=settings.allow_overlap,
         budget=budget,
     )
+
+
+def origin(spec: str | Path | Files, settings: Settings) -> Origin:
+    task = json.loads(json.dumps(asdict(spec) if isinstance(spec, Files) else spec, default=os.fspath))
+    return Origin(folder=str(Path.cwd()), task=task, data=settings.data.data, model=asdict(settings.model))
 
 
 def environment(model: Model) -> dict[str, Any]:

@@ -16,6 +16,8 @@ class TaskFacts(Stored):
     name: str
     version: int
     kind: str
+    family: str
+    corpus: str
     template: str
     source: str
     pool_size: int
@@ -143,11 +145,21 @@ class Text(Stored):
     continuations: list[str]
 
 
+class Origin(Stored):
+    """origin.json: where the task and the model are on this machine. Like the texts, it is not for sharing."""
+
+    folder: str  # that the run was started in
+    task: str | dict[str, Any]  # as given: a name, a YAML file, or the fields of `Files`
+    data: str | None
+    model: dict[str, Any]  # the fields of `ModelSettings`
+
+
 @dataclass(frozen=True)
 class Record:
     result: Result
     samples: list[Sample]
     texts: list[Text]
+    origin: Origin | None = None
 
 
 def prediction_of(sample: Sample, text: Text) -> str:

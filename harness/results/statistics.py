@@ -15,7 +15,7 @@ from kshot.metric import Floats, Metric, Outcome, Scorer
 Runs = Sequence[Sequence[Outcome]]
 """One list of outcomes per seed, all over the same rows in the same order."""
 
-_Z = float(stats.norm.ppf(0.975))
+Z = float(stats.norm.ppf(0.975))
 _BOOTSTRAPS = 2000
 _BATCH = 2**15  # weights held at once; more would fall out of the processor's cache and run slower
 _FEW = 10  # fewer rows than this cannot show how much rows vary
@@ -66,7 +66,7 @@ def compare(metric: Metric, runs: Runs, baseline_runs: Runs) -> Difference:
     n = _count_rows([*runs, *baseline_runs])
     if metric.binary:
         gaps = (_seeds_right(metric, runs) - _seeds_right(metric, baseline_runs)) / len(runs)
-        return Difference(float(gaps.mean()), *_bonett_price(gaps), _sign_flip_p(gaps, metric.resamples))
+        return Difference(float(gaps.mean()), *_bonett_price(gaps), sign_flip_p(gaps, metric.resamples))
 
     pairs = list(zip(runs, baseline_runs, strict=True))
     discordant = np.array([any(a[row].prediction != b[row].prediction for a, b in pairs) for row in range(n)])
@@ -136,8 +136,8 @@ def _seeds_right(metric: Metric, runs: Runs) -> Floats:
 
 def _wilson(share: float, n: float) -> tuple[float, float]:
     """Wilson's score interval. scipy's takes whole counts only, which a mean over seeds is not."""
-    centre = (n * share + _Z**2 / 2) / (n + _Z**2)
-    half = _Z * sqrt(n * share * (1 - share) + _Z**2 / 4) / (n + _Z**2)
+    centre = (n * share + Z**2 / 2) / (n + Z**2)
+    half = Z * sqrt(n * share * (1 - share) + Z**2 / 4) / (n + Z**2)
     return (centre - half if share > 0 else 0.0), (centre + half if share < 1 else 1.0)
 
 
@@ -146,13 +146,13 @@ def _effective_rows(shares: Floats) -> float:
     n, mean = len(shares), float(shares.mean())
     averaged_away = float(shares @ (1 - shares))
     # The z² further rows, as variable as rows can be, keep a small sample from looking steadier than it is.
-    return n / (1 - averaged_away / ((n + _Z**2) * mean * (1 - mean))) if averaged_away else n
+    return n / (1 - averaged_away / ((n + Z**2) * mean * (1 - mean))) if averaged_away else n
 
 
 def _bonett_price(gaps: Floats) -> tuple[float, float]:
     """Wald's interval after adding one win and one loss, which keeps its coverage when few rows are discordant."""
     padded = np.append(gaps, [1.0, -1.0])
-    centre, half, mean = float(padded.mean()), _Z * sqrt(padded.var() / len(padded)), float(gaps.mean())
+    centre, half, mean = float(padded.mean()), Z * sqrt(padded.var() / len(padded)), float(gaps.mean())
     return max(min(centre - half, mean), -1.0), min(max(centre + half, mean), 1.0)
 
 
@@ -164,7 +164,7 @@ def _bootstrap(scorer: Scorer, observed: float, n: int, resamples: int) -> tuple
     """
     random = np.random.default_rng(0)
     batches = []
-    for size in _batch_sizes(min(resamples, _BOOTSTRAPS), n):
+    for size in batch_sizes(min(resamples, _BOOTSTRAPS), n):
         drawn = random.integers(n, size=(size, n)) + n * np.arange(size)[:, None]
         batches.append(scorer(np.bincount(drawn.ravel(), minlength=size * n).reshape(size, n).astype(np.float64)))
     values = np.concatenate(batches)
@@ -179,7 +179,7 @@ def _bootstrap(scorer: Scorer, observed: float, n: int, resamples: int) -> tuple
     return float(ends.min()), float(ends.max())
 
 
-def _sign_flip_p(gaps: Floats, resamples: int) -> float:
+def sign_flip_p(gaps: Floats, resamples: int) -> float:
     """The paired permutation test of a sum. With gaps of one size it is McNemar's exact test."""
     gaps = gaps[gaps != 0]
     if not len(gaps):
@@ -200,7 +200,7 @@ def _permutation_p(statistic: Scorer, observed: float, discordant: NDArray[np.bo
     exact = 2**count <= resamples
     random = np.random.default_rng(1)
     tried = extreme = 0
-    for size in _batch_sizes(2**count if exact else resamples - 1, n):
+    for size in batch_sizes(2**count if exact else resamples - 1, n):
         if exact:
             swaps = np.zeros((size, n))
             swaps[:, discordant] = np.arange(tried, tried + size)[:, None] >> np.arange(count) & 1
@@ -213,6 +213,6 @@ def _permutation_p(statistic: Scorer, observed: float, discordant: NDArray[np.bo
     return extreme / tried if exact else (extreme + 1) / (tried + 1)
 
 
-def _batch_sizes(total: int, n: int) -> Iterator[int]:
+def batch_sizes(total: int, n: int) -> Iterator[int]:
     size = max(1, _BATCH // n)
     return (min(size, total - start) for start in range(0, total, size))

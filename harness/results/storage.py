@@ -13,11 +13,12 @@ from typing import Any, TypeVar
 from kshot.errors import KshotError, first_line, log
 from kshot.files.atomic import replace_file
 from kshot.hashing import digest
-from kshot.results.records import FORMAT, Record, Result, Sample, Stored, Text
+from kshot.results.records import FORMAT, Origin, Record, Result, Sample, Stored, Text
 
 S = TypeVar("S", bound=Stored)
 
-RUN, RESULT, SAMPLES, TEXTS = "run.json", "result.json", "samples.jsonl.gz", "texts.jsonl.gz"
+RUN, RESULT, ORIGIN = "run.json", "result.json", "origin.json"
+SAMPLES, TEXTS = "samples.jsonl.gz", "texts.jsonl.gz"
 
 
 def check_writable(out: Path) -> None:
@@ -54,6 +55,8 @@ def _write_record(out: Path, record: Record) -> str:
     name = f"{result.task.name}/{retriever}-seed{result.seed}-{identity[:8]}"
     replace_file(out / name / SAMPLES, gzip.compress(samples, mtime=0))
     replace_file(out / name / TEXTS, gzip.compress(_lines(record.texts), compresslevel=4, mtime=0))
+    if record.origin:
+        replace_file(out / name / ORIGIN, _json(record.origin.model_dump()))
     replace_file(out / name / RESULT, _json(result.model_dump()))  # last: it is what makes the folder a record
     return name
 
@@ -64,7 +67,9 @@ def _read_record(folder: Path) -> Record:
     samples, texts = _read_lines(folder / SAMPLES, Sample), _read_lines(folder / TEXTS, Text)
     if len(samples) != result.task.rows or [each.id for each in samples] != [each.id for each in texts]:
         raise KshotError(f"The files in {folder} disagree about its rows. Repeat the run to write them again.")
-    return Record(result, samples, texts)
+    with _reading(folder / ORIGIN):
+        origin = Origin.model_validate_json((folder / ORIGIN).read_bytes()) if (folder / ORIGIN).exists() else None
+    return Record(result, samples, texts, origin)
 
 
 def _versioned(path: Path) -> Any:

@@ -6,10 +6,8 @@ from rich.console import RenderableType
 from rich.table import Table
 
 from kshot.results.comparison import Entry
-from kshot.results.statistics import Difference, Estimate
+from kshot.results.figures import SIGNIFICANT, difference, p_value, points, with_interval
 from kshot.terminal import plain, table
-
-_SIGNIFICANT = 0.05
 
 
 def render(tasks: Sequence[Sequence[Entry]]) -> Iterator[RenderableType]:
@@ -43,13 +41,13 @@ def _scores(entries: Sequence[Entry]) -> Table:
         "retriever": [_name(entry) for entry in entries],
         **({"annotator": [_annotator(entry) for entry in entries]} if entries[0].method.annotation else {}),
         "demos": [f"{entry.mean_demos:.1f}".removesuffix(".0") for entry in entries],
-        entries[0].metric: [_estimate(entry.scores[entry.metric]) for entry in entries],
+        entries[0].metric: [with_interval(entry.scores[entry.metric]) for entry in entries],
     }
     if any(entry.vote for entry in entries):
-        columns["vote"] = [f"{100 * entry.vote.score:.1f}" if entry.vote else "-" for entry in entries]
+        columns["vote"] = [points(entry.vote.score) if entry.vote else "-" for entry in entries]
     if any(entry.gain for entry in entries):
-        columns["difference"] = ["baseline", *(_difference(entry.gain) if entry.gain else "" for entry in entries[1:])]
-        columns["p"] = [_p(entry.gain.p) if entry.gain else "" for entry in entries]
+        columns["difference"] = ["baseline", *(difference(entry.gain) if entry.gain else "" for entry in entries[1:])]
+        columns["p"] = [p_value(entry.gain.p) if entry.gain else "" for entry in entries]
     return _table(columns)
 
 
@@ -64,7 +62,7 @@ def _annotator(entry: Entry) -> str:
 
 
 def _other_metrics(entries: Sequence[Entry]) -> Table:
-    others = {name: [_estimate(entry.scores[name]) for entry in entries] for name in list(entries[0].scores)[1:]}
+    others = {name: [with_interval(entry.scores[name]) for entry in entries] for name in list(entries[0].scores)[1:]}
     return _table({"retriever": [_name(entry) for entry in entries], **others})
 
 
@@ -78,7 +76,7 @@ def _table(columns: dict[str, list[str]]) -> Table:
 def _sentences(entries: Sequence[Entry]) -> Iterator[str]:
     baseline, rows = entries[0].retriever, entries[0].results[0].task.rows
     for entry in entries:
-        if (gain := entry.gain) and gain.p >= _SIGNIFICANT:
+        if (gain := entry.gain) and gain.p >= SIGNIFICANT:
             yield (
                 f"{rows:,} {'row is' if rows == 1 else 'rows are'} too few to tell {entry.retriever} from {baseline}: "
                 f"the difference may be anywhere from {100 * gain.low:+.1f} to {100 * gain.high:+.1f} points"
@@ -99,15 +97,3 @@ def _legend(tasks: Sequence[Sequence[Entry]]) -> Iterator[str]:
     if count := sum(entry.gain is not None for entry in entries):
         correction = f", with Holm's correction for {count} comparisons" if count > 1 else ""
         yield f"p: paired by row against the baseline{correction}."
-
-
-def _estimate(score: Estimate) -> str:
-    return f"{100 * score.score:.1f} [{100 * score.low:.1f}, {100 * score.high:.1f}]"
-
-
-def _difference(gain: Difference) -> str:
-    return f"{100 * gain.difference:+.1f} [{100 * gain.low:+.1f}, {100 * gain.high:+.1f}]"
-
-
-def _p(p: float) -> str:
-    return "<0.001" if p < 0.001 else f"{p:.3f}"

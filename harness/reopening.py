@@ -1,0 +1,58 @@
+"""From a record back to the task and the settings that made it."""
+
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from kshot.api import load_tasks
+from kshot.data.own import Files
+from kshot.data.task import Task
+from kshot.errors import KshotError
+from kshot.results.facts import task_facts
+from kshot.results.records import Origin, Record
+from kshot.settings import DataSettings, ModelSettings, PromptSettings, Settings
+
+
+def reopen_task(record: Record, data: str | None = None) -> Task:
+    """The task with the very rows that were evaluated. `data` is the `--data` folder, if that has moved."""
+    facts, origin = record.result.task, _origin(record)
+    settings = DataSettings(
+        data=str(Path(data).expanduser().absolute()) if data and facts.source == "local" else origin.data,
+        template=facts.template if isinstance(origin.task, str) else None,
+        limit=facts.rows,
+        pool_size=facts.pool_size,
+        metrics=list(record.result.metrics),
+    )
+    with where_it_ran(record):
+        (task,) = load_tasks(origin.task if isinstance(origin.task, str) else Files(**origin.task), settings)
+    if changed := [name for name, value in task_facts(task) if value != getattr(facts, name)]:
+        raise KshotError(
+            f"The task {facts.name} is no longer what the run had: its {changed[0]} differs. "
+            "Put its files back as they were, or repeat the run."
+        )
+    return task
+
+
+def prompt_settings(record: Record) -> PromptSettings:
+    protocol = record.result.protocol
+    return PromptSettings(protocol.k, protocol.order, protocol.scoring, protocol.max_tokens, protocol.allow_overlap)
+
+
+def model_settings(record: Record) -> ModelSettings:
+    """In one process, and without `trust_remote_code`: a file cannot give that consent."""
+    return replace(Settings.of(_origin(record).model).model, processes=1, trust_remote_code=False)
+
+
+@contextmanager
+def where_it_ran(record: Record) -> Iterator[None]:
+    """Relative paths, in a task, a model or a retriever's options, are from there; from here, if it is gone."""
+    folder = Path(_origin(record).folder)
+    with chdir(folder if folder.is_dir() else Path.cwd()):
+        yield
+
+
+def _origin(record: Record) -> Origin:
+    if record.origin is None:
+        raise KshotError("A record has no origin.json, which says where its data is. Use the run's own folder.")
+    return record.origin
