@@ -15,6 +15,7 @@ from kshot.files.table import Table
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"  # csv needs one, and no one types this
 _QUOTED_TSV_CELL = re.compile(r'"(?<![^\t\n]")[^"]*+(?:""[^"]*+)*+"(?![^\t\n])')
+_CODE_FENCE = re.compile(r"\s*(?:`{3,}|~{3,})[ \w]*\s*")
 
 
 def read_delimited(text: str, name: str, usual: str, wanted: Sequence[str]) -> Table:
@@ -28,6 +29,7 @@ def read_delimited(text: str, name: str, usual: str, wanted: Sequence[str]) -> T
     if _is_one_column(lines, delimiter, wanted):
         log.info("%s has one column, so commas, semicolons and tabs are read as part of its text.", name)
         delimiter = _NO_DELIMITER
+    _refuse_code_fence(lines, name, delimiter, wanted)
     limits.check_shape(name, cells=text.count(delimiter))
     dialect = _dialect(text, lines, name, delimiter, wanted)
     records = list(_records(lines, name, strict=True, **dialect))
@@ -81,6 +83,17 @@ def _is_one_column(lines: Sequence[str], delimiter: str, wanted: Sequence[str]) 
     """A list of texts under a heading, which people rarely quote."""
     head = _head(lines, delimiter, wanted)
     return bool(head) and len(head[0].cells) == 1 and names_all(head[0], wanted)
+
+
+def _refuse_code_fence(lines: Sequence[str], name: str, delimiter: str, wanted: Sequence[str]) -> None:
+    """A table copied from a chat or a README. In one column, the fence's lines would pass for a header or a row."""
+    header = next((record.number for record in _head(lines, delimiter, wanted)), 0)
+    fences = (number for number, line in enumerate(lines, 1) if _CODE_FENCE.fullmatch(line))
+    if any(map(_CODE_FENCE.fullmatch, lines[:header])) and (later := [each for each in fences if each > header]):
+        raise KshotError(
+            f"{name}, line {later[-1]}: this closes a Markdown code fence around the table. "
+            "Remove the fence's two lines, and any text outside them."
+        )
 
 
 def _dialect(text: str, lines: Sequence[str], name: str, delimiter: str, wanted: Sequence[str]) -> dict[str, Any]:

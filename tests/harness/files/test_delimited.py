@@ -89,3 +89,26 @@ def test_what_is_ambiguous_is_refused_with_its_line(text, message):
 
 def test_a_cell_may_be_longer_than_the_csv_modules_own_limit():
     assert cells(f"text,label\n{'x' * 200_000},a\n") == [["x" * 200_000, "a"]]
+
+
+@pytest.mark.parametrize("wanted", [(), ("text",)], ids=["any column", "a named column"])
+@pytest.mark.parametrize(
+    ("text", "line"),
+    [
+        ("```\ntext\nwarm, kind\ndull\n```\n", 5),
+        ("\n```csv\ntext\nwarm\n```", 5),
+        ("~~~ csv\ntext\nwarm\n~~~\nAnything else?\n", 4),
+        ("Here it is:\n```csv\ntext,label\na,b\nc,d\n```\n", 6),
+    ],
+    ids=["bare", "with a language", "tildes", "two columns after a remark"],
+)
+def test_a_table_in_a_markdown_code_fence_is_refused(text, line, wanted):
+    with pytest.raises(KshotError, match=f"f, line {line}: this closes a Markdown code fence.*Remove"):
+        read_delimited(text, "f", ",", wanted)
+
+
+def test_a_code_fence_within_a_cell_or_a_line_under_a_title_is_not_refused():
+    rows = read_delimited("Report\n~~~~~~\ntext\nplain\n", "f", ",", ["text"]).rows
+    assert rows == [{"text": "plain"}]
+    rows = read_delimited('text\n"Run:\n```\nls\n```\nplease"\n', "f", ",", ["text"]).rows
+    assert rows == [{"text": "Run:\n```\nls\n```\nplease"}]
