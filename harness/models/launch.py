@@ -48,9 +48,14 @@ def with_local_model(settings: ModelSettings, work: Callable[[Model], T]) -> T:
         return work(Team(LocalModel(settings), settings.processes, assemble))
 
 
-def _launched_processes(settings: ModelSettings) -> int:
+def world_size() -> int:
+    """How many processes a launcher started, by torch's or MPI's variables; 0 without a launcher."""
     sizes = [os.environ.get(name, "") for name in ("WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE")]
-    launched = max((int(size) for size in sizes if size.isdecimal()), default=0)
+    return max((int(size) for size in sizes if size.isdecimal()), default=0)
+
+
+def _launched_processes(settings: ModelSettings) -> int:
+    launched = world_size()
     if not launched and settings.processes == 1 and {"ACCELERATE_USE_CPU", "MASTER_PORT"} <= os.environ.keys():
         raise KshotError(
             "`accelerate launch` was asked for several processes but started only one, as it does on a CPU without "

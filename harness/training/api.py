@@ -11,6 +11,7 @@ from kshot.api import TaskSpec, load_tasks, with_model
 from kshot.data.task import Task
 from kshot.errors import KshotError, log, unknown
 from kshot.models.base import Model
+from kshot.models.launch import world_size
 from kshot.settings import DEFAULT_MODEL, ModelSettings, Settings
 from kshot.trainer import Trainer
 from kshot.training import methods, rounds
@@ -73,7 +74,7 @@ def _job(
     settings = methods.settings_of(kind, preset, {name: given.pop(name) for name in own if name in given})
     dev_records = given.pop("dev_records", None)
     run = Settings.of({"model": kind.model or DEFAULT_MODEL, **given})
-    if run.model.base_url and int(os.environ.get("WORLD_SIZE") or 1) > 1:
+    if run.model.base_url and world_size() > 1:
         raise KshotError("With --base-url, training runs in one process. Start it without a launcher.")
 
     tasks: list[Task] = []

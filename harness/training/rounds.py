@@ -92,7 +92,10 @@ def train(job: Job, out: Path, model: Model, teacher: Teacher) -> Manifest:
 
 
 class _Course:
-    """Every stage saves what it has done, and is skipped if the folder has that already."""
+    """A stage is skipped if the folder has its result.
+
+    A measurement is saved only with the next steps. If it is lost, it is taken again from the same weights.
+    """
 
     def __init__(self, job: Job, folder: Folder, model: Model, teacher: Teacher) -> None:
         self._job, self._folder, self._model, self._teacher = job, folder, model, teacher
@@ -119,7 +122,8 @@ class _Course:
         else:
             material = self._job.trainer.first(self._teacher)
         self._folder.save_material(number, material)
-        self._folder.save(self._state)  # only now is a new folder claimed, so a mistake in the data leaves it free
+        if not self._folder.begun:  # only now is a new folder claimed, so a mistake in the data leaves it free
+            self._folder.save(self._state)
         return material
 
     def _take_steps(self, number: int, steps: range, material: Arrays) -> None:
@@ -141,7 +145,6 @@ class _Course:
             shown = ", ".join(f"{figure} {value:.4f}" for figure, value in each.items())
             log.info("Development rows of %s after %d steps: %s.", name, step, shown)
         self._state.development.append({"step": step, "figures": figures})
-        self._folder.save(self._state)
 
     def _encode(self, tower: str, passages: Sequence[Passage]) -> Vectors:
         if not self._state.step:  # every tower is still the pretrained encoder, as in any other training from it

@@ -18,7 +18,7 @@ from kshot.checkpoints.towers import Towers
 from kshot.cli import main
 from kshot.errors import KshotError
 from kshot.models.local import LocalModel
-from kshot.training import loop
+from kshot.training import api, loop
 from kshot.training.state import Folder
 
 import tiny
@@ -124,7 +124,7 @@ def test_stopping_after_any_save_changes_nothing(train, tmp_path, monkeypatch, r
             pieces = train(**options).to_dict()
         except KeyboardInterrupt:
             assert len(stops) < 20
-    assert set(stops) == {0, 1, 2, 3, 4}
+    assert stops == [0, 1, 2, 3, 4]  # the same weights are never saved twice
     assert (pieces["weights_hash"], pieces["development"]) == (whole["weights_hash"], whole["development"])
 
 
@@ -214,6 +214,14 @@ def test_towers_for_each_task_serve_their_own_and_refuse_others(tmp_path, option
 def test_a_mistake_is_named(train, change, message):
     with pytest.raises(KshotError, match=message):
         train(**change)
+
+
+@pytest.mark.parametrize("variable", ["WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE"])
+def test_feedback_from_a_server_is_refused_under_any_launcher(train, monkeypatch, variable):
+    monkeypatch.setenv(variable, "2")
+    monkeypatch.setattr(api, "with_model", lambda *_: pytest.fail("the server would have been asked"))
+    with pytest.raises(KshotError, match="With --base-url, training runs in one process"):
+        train(base_url="http://model.invalid/v1")
 
 
 def test_a_failure_before_the_first_step_does_not_claim_the_folder(train):
