@@ -53,13 +53,19 @@ def brisk_model(tmp_path_factory):
 
 
 @pytest.fixture
-def run(tmp_path, brisk_model):
+def run_model(brisk_model):
+    """The model of `run`. A test module that needs another overrides this."""
+    return brisk_model
+
+
+@pytest.fixture
+def run(tmp_path, run_model):
     """`kshot run` on the sample rows, into tmp_path/out."""
     from samples import POOL, ROWS, kshot, own_files
 
     def run(*options, pool=POOL, rows=ROWS, fails=False):
         files = own_files(tmp_path, pool, rows)
-        return kshot("run", *files, "--model", brisk_model, "--out", tmp_path / "out", *options, fails=fails)
+        return kshot("run", *files, "--model", run_model, "--out", tmp_path / "out", *options, fails=fails)
 
     return run
 

@@ -13,16 +13,13 @@ import kshot as library
 from kshot.models.local import LocalModel
 
 import tiny
-from samples import POOL, ROWS, inspected, kshot, own_files, write_csv
+from samples import POOL, ROWS, inspected, kshot, write_csv
 
 
 @pytest.fixture
-def run(tmp_path, tiny_model):
-    def run(*options, pool=POOL, rows=ROWS, fails=False):
-        files = own_files(tmp_path, pool, rows)
-        return kshot("run", *files, "--model", tiny_model, "--out", tmp_path / "out", *options, fails=fails)
-
-    return run
+def run_model(tiny_model):
+    """These tests count tokens, and need each label to be one."""
+    return tiny_model
 
 
 @pytest.fixture
@@ -239,7 +236,7 @@ def test_results_and_samples_hold_no_text_of_the_data(run, out):
     [
         ("result.json", lambda data: data.replace(b'"format": 1', b'"format": 2'), "Upgrade kshot"),
         ("result.json", lambda data: data[:50], "Cannot read"),
-        ("samples.jsonl.gz", lambda data: data[:-9], "Cannot read"),
+        ("samples.jsonl.gz", lambda data: data[:-9], "damaged gzip file"),
         ("samples.jsonl.gz", lambda data: gzip.compress(gzip.decompress(data).split(b"\n", 1)[1]), "disagree"),
     ],
 )
