@@ -1,0 +1,34 @@
+"""kshot new-retriever and kshot check"""
+
+import shlex
+import sys
+from contextlib import redirect_stdout
+
+import click
+
+import kshot
+from kshot.cli import completion
+from kshot.cli.output import json_option, report
+
+
+@click.command("new-retriever")
+@click.argument("name", metavar="NAME")
+@click.option("--out", metavar="DIR", type=click.Path(), help="The plugin's folder.  [default: ./NAME]")
+def new_retriever(name: str, out: str | None) -> None:
+    """Write a plugin to start from: a small retriever, its entry point and a test."""
+    folder = shlex.quote(str(kshot.new_retriever(name, out).absolute()))
+    click.echo(f"Wrote {folder}. Next:\n\n  pip install --editable {folder}\n  kshot check {name}", err=True)
+
+
+@click.command()
+@click.argument("spec", metavar="SPEC", shell_complete=completion.retrievers)
+@json_option
+def check(spec: str, as_json: bool) -> None:
+    """Test a retriever offline: valid positions, determinism, batching and edge cases.
+
+    SPEC is NAME, NAME:option=value,... or ./file.py:Class. The exit status is 1 unless it passes.
+    """
+    with redirect_stdout(sys.stderr):  # what a plugin prints must not spoil the JSON
+        result = kshot.check(spec)
+    report(lambda: result, as_json)
+    sys.exit(0 if result.passed else 1)
