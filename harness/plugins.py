@@ -61,6 +61,12 @@ def built_in(spec: str, kinds: Mapping[str, Callable[..., T]]) -> Method[T] | No
     return _bound(spec, kinds[name], options) if name in kinds else None
 
 
+def file_of(spec: str) -> str | None:
+    """The file whose code `resolve` would run for this spec, with which the spec begins."""
+    parts = _SPEC.fullmatch(spec)
+    return parts["file"] if parts else None
+
+
 def _find(spec: Any, role: str, also: Iterable[str] = ()) -> Method[Any]:
     if isinstance(spec, type):
         return _bound(spec.__name__, spec, "")

@@ -55,6 +55,7 @@ class PromptBuilder:
             )
         layout = _Layout(*literals(template.demonstration))
         self._layout = layout.reversed() if self.scoring == "channel" else layout
+        self._preamble = [template.preamble] if template.preamble else []
         self._shown = cache(self._cut)
 
     def build(self, query: Query, ranked: Sequence[Demo], seed: int = 0) -> Built:
@@ -80,19 +81,20 @@ class PromptBuilder:
 
     def scoring_of(self, query: Query, demos: Sequence[Demo]) -> Scoring:
         """Asks for the query's choices after exactly these demonstrations, whether they fit or not."""
-        return self._scoring(self._pairs(demos), self._shown(query.text), query.choices)
+        return self._scoring(self.pairs(demos), self._shown(query.text), query.choices)
 
     def scoring_of_input(self, query: Query, ranked: Sequence[Demo], seed: int = 0) -> Scoring:
         """Asks for the query's input after all these demonstrations. Always plain text: chat scores only a reply."""
-        before, between, after = literals(self._template.demonstration)
-        pairs = self._pairs(self._ordered(ranked, seed, query.id))
-        preamble = [self._template.preamble] if self._template.preamble else []
-        examples = [before + text + between + target + after for text, target in pairs]
-        text = self._template.separator.join([*preamble, *examples, before])
-        prompt = text.rstrip(" ")
-        return Scoring(prompt, (text[len(prompt) :] + self._shown(query.text),))
+        layout = _Layout(*literals(self._template.demonstration))
+        prompt, space = self._plain(layout, self.pairs(self._ordered(ranked, seed, query.id)), layout.before)
+        return Scoring(prompt, (space + self._shown(query.text),))
 
-    def _pairs(self, demos: Sequence[Demo]) -> list[tuple[str, str]]:
+    def conversation(self, query: Query, demos: Sequence[Demo]) -> tuple[Message, ...]:
+        """Exactly these demonstrations and the query as turns, whether or not the model takes turns."""
+        return self._turns(self.pairs(demos), self._shown(query.text))
+
+    def pairs(self, demos: Sequence[Demo]) -> list[tuple[str, str]]:
+        """Each input, as far as a prompt shows it, with its target."""
         return [(self._shown(demo.text), demo.target) for demo in demos]
 
     def _ordered(self, ranked: Sequence[Demo], seed: int, query_id: str) -> tuple[Demo, ...]:
@@ -101,7 +103,7 @@ class PromptBuilder:
         return tuple(reversed(ranked) if self.settings.order == "best-last" else ranked)
 
     def _requests(self, query: Query, demos: Sequence[Demo]) -> tuple[Request, ...]:
-        text, pairs = self._shown(query.text), self._pairs(demos)
+        text, pairs = self._shown(query.text), self.pairs(demos)
         if self.scoring == "channel":
             flipped = [(target, shown) for shown, target in pairs]
             return tuple(self._scoring(flipped, choice, [text]) for choice in query.choices)
@@ -126,17 +128,21 @@ class PromptBuilder:
 
     def _prompt(self, pairs: Sequence[tuple[str, str]], given: str) -> tuple[Prompt, str]:
         """The prompt, and the space that joins it to an answer. Tokenizers put that space with the next word."""
-        before, between, after = self._layout
-        preamble = [self._template.preamble] if self._template.preamble else []
         if self._tokenizer.chat:
-            questions = [(before + text + between).strip() for text in (*(first for first, _ in pairs), given)]
-            questions[0] = "\n\n".join([*preamble, questions[0]])
-            turns = [Message("user", questions[0])]
-            for (_, answer), question in zip(pairs, questions[1:], strict=True):
-                turns += [Message("assistant", answer), Message("user", question)]
-            return tuple(turns), ""
-        examples = [before + first + between + second + after for first, second in pairs]
-        text = self._template.separator.join([*preamble, *examples, before + given + between])
+            return self._turns(pairs, given), ""
+        return self._plain(self._layout, pairs, self._layout.before + given + self._layout.between)
+
+    def _turns(self, pairs: Sequence[tuple[str, str]], given: str) -> tuple[Message, ...]:
+        before, between, _ = self._layout
+        questions = [(before + text + between).strip() for text in (*(first for first, _ in pairs), given)]
+        turns = [Message("user", "\n\n".join([*self._preamble, questions[0]]))]
+        for (_, answer), question in zip(pairs, questions[1:], strict=True):
+            turns += [Message("assistant", answer), Message("user", question)]
+        return tuple(turns)
+
+    def _plain(self, layout: _Layout, pairs: Sequence[tuple[str, str]], unfinished: str) -> tuple[str, str]:
+        examples = [layout.before + first + layout.between + second + layout.after for first, second in pairs]
+        text = self._template.separator.join([*self._preamble, *examples, unfinished])
         prompt = text.rstrip(" ")
         return prompt, text[len(prompt) :]
 

@@ -14,9 +14,9 @@ from transformers import AutoModel, AutoTokenizer
 
 from kshot.checkpoints.manifest import Architecture, Base
 from kshot.errors import KshotError
-from kshot.models.location import loading, locate
+from kshot.models.location import Location, loading, locate
 from kshot.models.packed import FrozenLinear, can_pack
-from kshot.models.vectors import Vectors
+from kshot.models.vectors import Vectors, finite
 from kshot.protocol import Passage
 
 _TOKENS_PER_PASS = {"cpu": 384}  # short passes need less padding, and a CPU gains nothing from long ones
@@ -25,10 +25,10 @@ _UNUSED = "pooler."  # some encoders have none stored, and would get a random on
 
 
 class Towers(nn.Module):
-    def __init__(self, architecture: Architecture, dropout: float = 0.0) -> None:
+    def __init__(self, architecture: Architecture, dropout: float = 0.0, location: Location | None = None) -> None:
         super().__init__()
         self.architecture = architecture
-        location = locate(architecture.encoder)
+        location = location or locate(architecture.encoder)
         with loading(architecture.encoder):
             self._tokenizer: Any = AutoTokenizer.from_pretrained(location.path, revision=location.commit)
             encoder = AutoModel.from_pretrained(location.path, revision=location.commit, dtype=torch.float32)
@@ -58,13 +58,8 @@ class Towers(nn.Module):
     @torch.inference_mode()
     def encode(self, tower: str, passages: Sequence[Passage]) -> Vectors:
         self.eval()
-        vectors = self._embed(tower, passages)
-        if not vectors.isfinite().all():
-            raise KshotError(
-                f"Towers made from {self.architecture.encoder} gave values that are not finite. "
-                "Check its weights, or train with a lower --learning-rate."
-            )
-        return vectors.cpu().numpy()
+        remedy = "Check its weights, or train with a lower --learning-rate."
+        return finite(self._embed(tower, passages).cpu().numpy(), f"made from {self.architecture.encoder}", remedy)
 
     def weights(self) -> dict[str, Tensor]:
         """What training changes. Loading these into new towers gives these towers."""

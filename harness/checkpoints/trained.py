@@ -1,13 +1,13 @@
 """A checkpoint as a retriever uses it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from kshot.checkpoints import inputs, manifest
 from kshot.errors import KshotError, first_line
-from kshot.models.location import locate
-from kshot.models.vectors import Vectors, cached_vectors
+from kshot.models.location import Location, locate
+from kshot.models.vectors import VectorCache, Vectors, cached_vectors
 from kshot.protocol import Passage
 from kshot.results.records import CheckpointFacts
 
@@ -18,15 +18,24 @@ if TYPE_CHECKING:
 class Trained:
     """Checks the files at once, and loads the weights only for a passage that is not cached."""
 
-    def __init__(self, method: str, source: str | None, encoder: str | None, device: str = "auto") -> None:
-        self._name, self._device = source or method, device
-        self._folder = manifest.find(method, source)
-        self._manifest = found = manifest.read(self._folder)
+    def __init__(
+        self,
+        method: str,
+        source: str | None,
+        encoder: str | None,
+        device: str = "auto",
+        *,
+        find: Callable[[str], Location] = locate,
+        cache: VectorCache = cached_vectors,
+    ) -> None:
+        self._name, self._device, self._cache = source or method, device, cache
+        self.folder = manifest.find(method, source)
+        self._manifest = found = manifest.read(self.folder)
         if found.method != method:
             raise KshotError(f"The checkpoint {source} was trained for {found.method}, not {method}. Use it with that.")
         self._architecture = found.architecture.model_copy(update={"encoder": encoder or found.architecture.encoder})
         try:
-            self._revision = locate(self._architecture.encoder).revision
+            self._location = find(self._architecture.encoder)
         except KshotError as error:
             raise KshotError(
                 f"The checkpoint {self._name} needs the encoder that it was trained from. {error} "
@@ -41,10 +50,14 @@ class Trained:
             method=found.method, weights_hash=found.weights_hash, trained_on=found.data, rows_seen=seen
         )
 
+    def load(self) -> None:
+        """Read the weights now, and not when they are first needed."""
+        _ = self._towers
+
     def encode(self, tower: str, passages: Sequence[Passage]) -> Vectors:
-        weights = self._manifest.weights_hash, self._manifest.base.fingerprint, self._revision
+        weights = self._manifest.weights_hash, self._manifest.base.fingerprint, self._location.revision
         identity = *weights, self._architecture.reading, tower
-        return cached_vectors(self._name, identity, passages, partial(self._compute, tower))
+        return self._cache(self._name, identity, passages, partial(self._compute, tower))
 
     def _compute(self, tower: str, passages: list[Passage]) -> Vectors:
         return self._towers.encode(tower, [Passage(*pair) for pair in passages])  # a plugin gives plain pairs
@@ -57,7 +70,7 @@ class Trained:
         from kshot.checkpoints.towers import Towers
         from kshot.models.devices import device_for
 
-        towers, base = Towers(self._architecture), self._manifest.base
+        towers, base = Towers(self._architecture, location=self._location), self._manifest.base
         if towers.base.fingerprint != base.fingerprint:
             raise KshotError(
                 f"The checkpoint {self._name} was trained from {self._manifest.architecture.encoder} (revision "
@@ -65,7 +78,7 @@ class Trained:
                 "Give a copy of that encoder as the option encoder=NAME, or train again."
             )
         try:
-            towers.load(load_file(self._folder / manifest.WEIGHTS))
+            towers.load(load_file(self.folder / manifest.WEIGHTS))
         except (SafetensorError, ValueError) as error:
             raise KshotError(f"The checkpoint {self._name} is damaged ({first_line(error)}). Train again.") from error
         return towers.place(device_for(self._device))

@@ -1,15 +1,15 @@
 """A sentence encoder from the hub or a folder."""
 
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from kshot.errors import KshotError
-from kshot.models.location import loading, locate
-from kshot.models.vectors import Vectors, cached_vectors
+from kshot.models.location import Location, loading, locate
+from kshot.models.vectors import VectorCache, Vectors, cached_vectors, finite
 
 _TOKEN_BYTES_KEPT = 2**30
 
@@ -17,17 +17,28 @@ _TOKEN_BYTES_KEPT = 2**30
 class CachedEncoder:
     """Pools as the model's own configuration says, or by the mean if it has none. Loads only for a text not cached."""
 
-    def __init__(self, name: str, device: str = "auto") -> None:
-        self._name, self._device = name, device
-        self.location = locate(name)
+    def __init__(
+        self,
+        name: str,
+        device: str = "auto",
+        *,
+        find: Callable[[str], Location] = locate,
+        cache: VectorCache = cached_vectors,
+    ) -> None:
+        self._name, self._device, self._cache = name, device, cache
+        self.location = find(name)
         self._recent: OrderedDict[str, Vectors] = OrderedDict()
         self._recent_bytes = 0
+
+    def load(self) -> None:
+        """Read the weights now, and not when they are first needed."""
+        _ = self._model
 
     def encode(self, texts: Sequence[str], prefix: str = "") -> Vectors:
         if prefix:
             identity = self.location.revision, prefix
-            return cached_vectors(self._name, identity, texts, partial(self._compute_after, prefix))
-        return cached_vectors(self._name, self.location.revision, texts, self._compute)
+            return self._cache(self._name, identity, texts, partial(self._compute_after, prefix))
+        return self._cache(self._name, self.location.revision, texts, self._compute)
 
     def token_vectors(self, texts: Sequence[str]) -> list[Vectors]:
         """From the last layer. They would fill a disk, so only the most recently used are kept, in memory."""
@@ -43,8 +54,8 @@ class CachedEncoder:
         return found
 
     def _compute(self, texts: list[str], prompt: str | None = None) -> Vectors:
-        vectors: Vectors = self._model.encode(texts, prompt=prompt, normalize_embeddings=True, show_progress_bar=False)
-        return vectors
+        vectors = self._model.encode(texts, prompt=prompt, normalize_embeddings=True, show_progress_bar=False)
+        return finite(vectors, self._name)
 
     def _compute_after(self, prefix: str, texts: list[str]) -> Vectors:
         # Many tokenizers join a space to the next word. Counted with the prefix, it would cost that word its place.
@@ -70,9 +81,7 @@ class CachedEncoder:
         computed = []
         for row in self._model.encode(texts, prompt="", output_value=None, show_progress_bar=False):
             ids, mask, states = (row[key].cpu().numpy() for key in ("input_ids", "attention_mask", "token_embeddings"))
-            vectors = states[mask.astype(bool) & ~np.isin(ids, special)]
-            if not np.isfinite(vectors).all():
-                raise KshotError(f"The encoder {self._name} gave values that are not finite. Check its weights.")
+            vectors = finite(states[mask.astype(bool) & ~np.isin(ids, special)], self._name)
             computed.append(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12))
         return computed
 

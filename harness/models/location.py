@@ -1,6 +1,6 @@
 """Pins a model's name to the exact files that it means today, without loading or downloading its weights."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -18,12 +18,13 @@ class Location(NamedTuple):
     revision: str  # the commit, or a hash of the folder's files
 
 
-def locate(name: str, revision: str | None = None) -> Location:
+def locate(name: str, revision: str | None = None, *, cached: bool = True) -> Location:
+    """Unless `cached`, a folder's files are hashed afresh, and kshot's cache is neither read nor written."""
     folder = Path(name).expanduser()
     if folder.is_dir():
         if revision:
             raise KshotError(f"{name} is a folder, which has no revisions. Leave out --revision.")
-        return Location(str(folder), None, _folder_digest(folder))
+        return Location(str(folder), None, _folder_digest(folder, _cached_digest if cached else file_digest))
 
     from huggingface_hub import hf_hub_download
 
@@ -59,17 +60,18 @@ def loading(name: str) -> Iterator[None]:
         set_tqdm_hook(hook)
 
 
-def _folder_digest(folder: Path) -> str:
-    """Hashing large weights is slow, so each file's hash is kept for as long as the file is not touched."""
-    store = Store("files")
-    hashes = {}
+def _folder_digest(folder: Path, digest_of: Callable[[Path], str]) -> str:
     # Sentence encoders keep their further layers in folders such as 1_Pooling.
-    for path in (*folder.glob("*"), *folder.glob("[0-9]*_*/*")):
-        if path.suffix in _MODEL_FILES and path.is_file():
-            status = path.stat()
-            key = digest(str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-            if (known := store.get([key]).get(key)) is None:
-                known = file_digest(path).encode()
-                store.put({key: known})
-            hashes[path.relative_to(folder).as_posix()] = known.decode()
-    return digest(hashes)
+    paths = (*folder.glob("*"), *folder.glob("[0-9]*_*/*"))
+    files = [path for path in paths if path.suffix in _MODEL_FILES and path.is_file()]
+    return digest({path.relative_to(folder).as_posix(): digest_of(path) for path in files})
+
+
+def _cached_digest(path: Path) -> str:
+    """Hashing large weights is slow, so each file's hash is kept for as long as the file is not touched."""
+    store, status = Store("files"), path.stat()
+    key = digest(str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    if (known := store.get([key]).get(key)) is None:
+        known = file_digest(path).encode()
+        store.put({key: known})
+    return known.decode()

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, cast
 
-from transformers import AutoConfig, AutoTokenizer
-
 from kshot.errors import KshotError, first_line, log
 from kshot.models.base import Generation, Message, Prompt, Request, Scoring, before_stop, refuse_doubled_space
 from kshot.models.engines.jobs import GenerationJob, ScoringJob, shared_length
@@ -18,36 +16,25 @@ _CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_l
 _MARK = "\ufdd0"  # a code point that Unicode keeps free for a program's own use
 
 
-class HubTokenizer:
+class TransformersTokenizer:
     """Users' text is always text: where it spells a special token, it is encoded as its characters."""
 
-    def __init__(self, settings: ModelSettings) -> None:
-        self._name = settings.model
+    def __init__(self, name: str, tokenizer: Any, *, chat: bool, context: int, encoder_decoder: bool) -> None:
+        self._name, self.wrapped = name, tokenizer
+        self.chat, self.context, self._encoder_decoder = chat, context, encoder_decoder
         self._warned = False
-        self.location = locate(settings.model, settings.revision)
-        options: dict[str, Any] = {"revision": self.location.commit, "trust_remote_code": settings.trust_remote_code}
-        with loading(settings.model):
-            self.config = AutoConfig.from_pretrained(self.location.path, **options)
-            self._tokenizer: Any = AutoTokenizer.from_pretrained(self.location.path, **options)
         if not self.count("a"):
-            raise KshotError(f"{settings.model} has no tokenizer files. Save the tokenizer beside the weights.")
-        if settings.chat and not self._tokenizer.chat_template:
-            raise KshotError(f"{settings.model} has no chat template. Leave out --chat.")
-        self.chat = bool(self._tokenizer.chat_template) if settings.chat is None else settings.chat
-        self.chat_template: str | None = self._tokenizer.get_chat_template() if self.chat else None
-        self.end_token: int | None = self._tokenizer.eos_token_id
+            raise KshotError(f"{name} has no tokenizer files. Save the tokenizer beside the weights.")
+        if chat and not tokenizer.chat_template:
+            raise KshotError(f"{name} has no chat template. Leave out --chat.")
+        self.chat_template: str | None = tokenizer.get_chat_template() if chat else None
+        self.end_token: int | None = tokenizer.eos_token_id
 
-        plain, framed = self._encode(["a"])[0], self._tokenizer.encode("a")
+        plain, framed = self._encode(["a"])[0], tokenizer.encode("a")
         at = next(at for at in range(len(framed)) if framed[at : at + len(plain)] == plain)
         self.opening: list[int] = framed[:at]
         # An end token closes an encoder's input, but would tell a decoder that the text is over.
-        self._closing: list[int] = framed[at + len(plain) :] if self.config.is_encoder_decoder else []
-
-    @cached_property
-    def context(self) -> int:
-        stated = [getattr(self.config.get_text_config(), key, None) for key in _CONTEXT_KEYS]
-        sizes = (size for size in (*stated, self._tokenizer.model_max_length) if size and 0 < size < 10**9)
-        return int(next(sizes, _CONTEXT_IF_UNSTATED))
+        self._closing: list[int] = framed[at + len(plain) :] if encoder_decoder else []
 
     def count(self, text: str) -> int:
         return len(self._encode([text])[0])
@@ -70,12 +57,12 @@ class HubTokenizer:
         return job
 
     def decode(self, tokens: Sequence[int]) -> str:
-        text = self._tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        text = self.wrapped.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
         return cast("str", text)
 
     def _warn_if_unreadable(self, job: ScoringJob | GenerationJob) -> None:
-        unknown = self._tokenizer.unk_token_id
-        if self._warned or unknown in (None, self.end_token, self._tokenizer.bos_token_id):
+        unknown = self.wrapped.unk_token_id
+        if self._warned or unknown in (None, self.end_token, self.wrapped.bos_token_id):
             return
         if any(unknown in tokens for tokens in (job.prompt, *getattr(job, "choices", ()))):
             self._warned = True
@@ -83,7 +70,7 @@ class HubTokenizer:
 
     def _size(self, job: ScoringJob | GenerationJob) -> int:
         output = max(map(len, job.choices)) if isinstance(job, ScoringJob) else job.max_new_tokens
-        return max(len(job.prompt), output) if self.config.is_encoder_decoder else len(job.prompt) + output
+        return max(len(job.prompt), output) if self._encoder_decoder else len(job.prompt) + output
 
     def _job(self, request: Request) -> ScoringJob | GenerationJob:
         return self._scoring_job(request) if isinstance(request, Scoring) else self._generation_job(request)
@@ -99,7 +86,7 @@ class HubTokenizer:
     def _scoring_job(self, request: Scoring) -> ScoringJob:
         if not request.choices or not all(request.choices):
             raise KshotError(f"Cannot score the choices {list(request.choices)}. Give at least one, and none empty.")
-        if self.config.is_encoder_decoder:
+        if self._encoder_decoder:
             prompt = self._continued(request.prompt, [""])[0]
             choices = self._encode([choice.strip() for choice in request.choices])
         else:
@@ -116,13 +103,13 @@ class HubTokenizer:
 
     def _start(self) -> list[int]:
         """Something to condition on when there is no prompt."""
-        token = self._tokenizer.bos_token_id if self._tokenizer.bos_token_id is not None else self.end_token
+        token = self.wrapped.bos_token_id if self.wrapped.bos_token_id is not None else self.end_token
         if token is None:
             raise KshotError(f"{self._name} has no start token, so it cannot take an empty prompt. Give some text.")
         return [token]
 
     def _encode(self, texts: Sequence[str], special: bool = False) -> list[list[int]]:
-        encoded = self._tokenizer(
+        encoded = self.wrapped(
             texts,
             add_special_tokens=False,
             split_special_tokens=not special,
@@ -150,12 +137,12 @@ class HubTokenizer:
 
     @cached_property
     def _special(self) -> re.Pattern[str]:
-        tokens = [token.content for token in self._tokenizer.added_tokens_decoder.values() if token.special]
+        tokens = [token.content for token in self.wrapped.added_tokens_decoder.values() if token.special]
         return re.compile(f"({'|'.join(map(re.escape, sorted(tokens, key=len, reverse=True))) or '(?!)'})")
 
     def _chat_text(self, messages: Sequence[Message]) -> str:
         try:
-            text = self._tokenizer.apply_chat_template(
+            text = self.wrapped.apply_chat_template(
                 [message._asdict() for message in messages],
                 tokenize=False,
                 add_generation_prompt=messages[-1].role == "user",
@@ -172,3 +159,25 @@ class HubTokenizer:
         before_answer = self._chat_text([*asked, Message("assistant", _MARK)]).partition(_MARK)[0]
         lead = before_answer.removeprefix(self._chat_text(asked))
         return lead if lead.isspace() else ""
+
+
+class HubTokenizer(TransformersTokenizer):
+    """That of a model on the hub or in a folder."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        from transformers import AutoConfig, AutoTokenizer  # they import torch, which a saved selector does without
+
+        self.location = locate(settings.model, settings.revision)
+        options: dict[str, Any] = {"revision": self.location.commit, "trust_remote_code": settings.trust_remote_code}
+        with loading(settings.model):
+            self.config = AutoConfig.from_pretrained(self.location.path, **options)
+            tokenizer: Any = AutoTokenizer.from_pretrained(self.location.path, **options)
+        stated = [getattr(self.config.get_text_config(), key, None) for key in _CONTEXT_KEYS]
+        sizes = (size for size in (*stated, tokenizer.model_max_length) if size and 0 < size < 10**9)
+        super().__init__(
+            settings.model,
+            tokenizer,
+            chat=bool(tokenizer.chat_template) if settings.chat is None else settings.chat,
+            context=int(next(sizes, _CONTEXT_IF_UNSTATED)),
+            encoder_decoder=self.config.is_encoder_decoder,
+        )

@@ -1,7 +1,7 @@
 """Embeddings, cached on disk text by text."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,21 @@ Vectors = NDArray[np.float32]
 
 _TEXTS_PER_COMMIT = 512
 _TEXTS_PER_LOOKUP = 20_000
+
+
+class VectorCache(Protocol):
+    """`cached_vectors`, or another place to keep them."""
+
+    def __call__(
+        self, name: str, identity: object, texts: Sequence[T], compute: Callable[[list[T]], Vectors]
+    ) -> Vectors: ...
+
+
+def finite(vectors: Vectors, encoder: str, remedy: str = "Check its weights.") -> Vectors:
+    """Every vector that a model computes passes through here, so that none is ranked or kept if it is broken."""
+    if not np.isfinite(vectors).all():
+        raise KshotError(f"The encoder {encoder} gave values that are not finite. {remedy}")
+    return vectors
 
 
 def cached_vectors(name: str, identity: object, texts: Sequence[T], compute: Callable[[list[T]], Vectors]) -> Vectors:
@@ -41,8 +56,6 @@ def cached_vectors(name: str, identity: object, texts: Sequence[T], compute: Cal
             by_length = sorted(rows, key=lambda text: len(str(text)))  # like lengths need least padding
             for batch in _batches(by_length, _TEXTS_PER_COMMIT):
                 computed = dict(zip(batch, compute(batch), strict=True))
-                if not all(np.isfinite(vector).all() for vector in computed.values()):
-                    raise KshotError(f"The encoder {name} gave values that are not finite. Check its weights.")
                 store.put({digest(identity, text): each.astype("<f4").tobytes() for text, each in computed.items()})
                 for text, vector in computed.items():
                     fill(text, vector)
