@@ -28,8 +28,8 @@ from kshot.results.report import Report
 from kshot.settings import DEFAULT_MODEL, DataSettings, ModelSettings, Settings, whole_number
 
 T = TypeVar("T")
+Named = TypeVar("Named", bound=Method[Any] | Oracle)
 TaskSpec = str | Path | Files
-Methods = list[Method[Retriever] | Oracle]
 
 
 def evaluate(
@@ -47,7 +47,7 @@ def evaluate(
     `annotator` is given as a retriever is. Records are written only if `out` names a folder.
     """
     settings = Settings.of(options)
-    grid = _grid(tasks, retrievers, seeds, settings)
+    grid = checked_grid(tasks, retrievers, seeds, settings)
     folder = None if out is None else Path(out).expanduser()
     return with_model(settings.model, partial(_run, grid, folder))
 
@@ -57,7 +57,8 @@ def dry_run(
 ) -> Forecast:
     """Check the data, select, and count what `evaluate` would compute, without loading the model's weights."""
     settings = Settings.of(options)
-    return with_model(settings.model, partial(_forecast, _grid(tasks, retrievers, seeds, settings)))
+    grid = checked_grid(tasks, retrievers, seeds, settings)
+    return with_model(settings.model, lambda model: forecast(_plan(grid, model, dry=True), model))
 
 
 def load_model(model: str | Path = DEFAULT_MODEL, **options: Any) -> Model:
@@ -96,8 +97,7 @@ def _run(grid: Grid, out: Path | None, model: Model) -> Report:
     return report
 
 
-def _forecast(grid: Grid, model: Model) -> Forecast:
-    trials = _plan(grid, model, dry=True)
+def forecast(trials: Sequence[evaluator.Trial], model: Model) -> Forecast:
     cached, missing = CachedModel(model).look_up(evaluator.requests(trials))
     tasks = []
     for name, trial in {trial.task.name: trial for trial in trials}.items():
@@ -122,30 +122,36 @@ def _warn(messages: Iterable[str]) -> None:
         log.warning("%s", message)
 
 
-def _grid(tasks: Any, retrievers: Any, seeds: Any, settings: Settings) -> Grid:
+def checked_grid(tasks: Any, retrievers: Any, seeds: Any, settings: Settings) -> Grid:
     """Check and load everything that a user can get wrong, before any model is touched."""
-    numbers = [whole_number("A seed", seed, 0) for seed in _listed(seeds)]
-    methods = _numbered([resolve_any(spec) for spec in _listed(retrievers)], _listed(retrievers))
-    _each_once("seed", numbers)
-    _each_once("retriever", [method.name for method in methods])
-    stages = _stages(methods, settings)
+    numbers = [whole_number("A seed", seed, 0) for seed in listed(seeds)]
+    methods = numbered([resolve_any(spec) for spec in listed(retrievers)], listed(retrievers))
+    each_once("seed", numbers)
+    each_once("retriever", [method.name for method in methods])
     loaded = load_tasks(tasks, settings.data)
-    for task in loaded:
+    origins = {task.name: facts.origin(spec, settings) for task, spec in zip(loaded, listed(tasks), strict=True)}
+    grid = Grid(loaded, methods, numbers, settings.prompt, Shelf(settings.model.device), origins=origins)
+    return under_budget(grid, settings)
+
+
+def under_budget(grid: Grid, settings: Settings) -> Grid:
+    """The grid with the annotation that `settings` ask for, if any."""
+    stages = _stages(grid.methods, settings)
+    for task in grid.tasks:
         _check_pool(task, settings.annotation.budget or 0)
-    origins = {task.name: facts.origin(spec, settings) for task, spec in zip(loaded, _listed(tasks), strict=True)}
-    return Grid(loaded, methods, numbers, settings.prompt, Shelf(settings.model.device), stages, origins)
+    return replace(grid, stages=stages)
 
 
 def load_tasks(specs: Any, settings: DataSettings) -> list[Task]:
     tasks = [
         load_files(spec, settings) if isinstance(spec, Files) else load_task(os.fspath(spec), settings)
-        for spec in _listed(specs)
+        for spec in listed(specs)
     ]
-    _each_once("task", [task.name for task in tasks])
+    each_once("task", [task.name for task in tasks])
     return tasks
 
 
-def _stages(methods: Methods, settings: Settings) -> dict[str, Stage]:
+def _stages(methods: Sequence[Method[Retriever] | Oracle], settings: Settings) -> dict[str, Stage]:
     """Each method's annotator: the one named, or else the retriever's own, or else `random`."""
     named, budget, k = settings.annotation.annotator, settings.annotation.budget, settings.prompt.k
     if budget is None:
@@ -173,11 +179,11 @@ def _check_pool(task: Task, budget: int) -> None:
         )
 
 
-def _listed(values: Any) -> list[Any]:
+def listed(values: Any) -> list[Any]:
     return list(values) if isinstance(values, list | tuple | range) else [values]
 
 
-def _numbered(methods: Methods, specs: list[Any]) -> Methods:
+def numbered(methods: Sequence[Named], specs: Sequence[Any]) -> list[Named]:
     """Instances go by their class's name, so a second one of a class needs a number."""
     names = [method.name for method in methods]
     return [
@@ -188,7 +194,7 @@ def _numbered(methods: Methods, specs: list[Any]) -> Methods:
     ]
 
 
-def _each_once(kind: str, names: Sequence[object]) -> None:
+def each_once(kind: str, names: Sequence[object]) -> None:
     if not names:
         raise KshotError(f"There is no {kind} to run. Give at least one.")
     name, count = Counter(names).most_common(1)[0]

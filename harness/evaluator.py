@@ -1,7 +1,7 @@
 """The one evaluator. `plan` selects and builds every prompt, the model answers, and `judge` meets the gold answers."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from kshot.annotation import Stage
 from kshot.ceilings import Oracle
@@ -79,6 +79,15 @@ def plan(grid: Grid, model: Model, dry: bool = False) -> list[Trial]:
                 built = _build(builder, task, ranked, seed)
                 trials.append(Trial(pool.task, about, protocol, used, seed, ranked, built, spent, pool.spent, origin))
     return trials
+
+
+def rebuilt(trial: Trial, model: Model, settings: PromptSettings, shuffle: int | None = None) -> Trial:
+    """The same selection in other prompts. `shuffle` takes the place of the trial's seed in a random order."""
+    task = trial.task
+    builder = PromptBuilder(task.definition, task.template, model.tokenizer, settings)
+    protocol = facts.protocol_facts(task, model, builder, settings, trial.protocol.budget)
+    built = _build(builder, task, trial.ranked, trial.seed if shuffle is None else shuffle)
+    return replace(trial, protocol=protocol, built=built)
 
 
 def requests(trials: Sequence[Trial]) -> Iterator[Request]:
