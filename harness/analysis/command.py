@@ -1,0 +1,80 @@
+"""An analysis as the command that repeats it, in a form that can be published."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import asdict, fields
+from numbers import Number
+from pathlib import Path
+from typing import Any
+
+from kshot.analysis.study import Call
+from kshot.api import listed
+from kshot.data.own import Files
+from kshot.settings import Settings
+
+_FLAGS = {"k": "-k", "metrics": "--metric"}
+_BEFORE_A_VALUE = re.compile(r",?\s*[\w-]+=")
+
+
+def arguments(call: Call) -> list[str]:
+    """Without the options that are at their defaults. A server's address may be private, and is left out."""
+    words = ["kshot", "analyze", call.kind]
+    for task in call.tasks:
+        if isinstance(task, Files):
+            words += _options(asdict(task), {field.name: field.default for field in fields(Files)})
+        else:
+            words += ["-t", _spelled(task)]
+    words += [word for retriever in call.retrievers for word in ("-r", _spelled(retriever))]
+    words += _options({"seed": list(call.seeds)}, {"seed": [0]})
+    defaults = {name: value for group in Settings.of({}) for name, value in asdict(group).items()}
+    options = {name: call.options[name] for name in defaults if name in call.options}
+    if call.kind == "quantity":
+        del defaults["k"]  # run's default is not this command's
+    return [*words, *_options(options | ({"base_url": "URL"} if options.get("base_url") else {}), defaults)]
+
+
+def line(words: Iterable[str], shorten: Callable[[str], str]) -> str:
+    return shlex.join(map(shorten, words))
+
+
+def shortener(words: Iterable[str]) -> Callable[[str], str]:
+    """Replaces, in any text, the absolute paths that are among `words` or among the values of their options.
+
+    One below the current folder becomes relative. Of another, as few last parts are kept as tell it from the rest.
+    """
+    paths = {part: Path(part) for word in words for part in _BEFORE_A_VALUE.split(word) if Path(part).is_absolute()}
+    short = {text: _short(path, set(paths.values()) - {path}) for text, path in paths.items() if path.name}
+    if not short:
+        return lambda text: text
+    pattern = re.compile(rf"(?<![\w.])(?:{'|'.join(map(re.escape, sorted(short, key=len, reverse=True)))})")
+    return lambda text: pattern.sub(lambda match: short[match[0]], text)
+
+
+def _short(path: Path, others: set[Path]) -> str:
+    if path.is_relative_to(Path.cwd()) and Path.cwd().name:
+        return os.path.join(os.curdir, path.relative_to(Path.cwd()))  # noqa: PTH118 (Path would drop the dot)
+    endings = (path.parts[-count:] for count in range(1, len(path.parts)))
+    own = (ending for ending in endings if all(other.parts[-len(ending) :] != ending for other in others))
+    return str(Path(*next(own, path.parts[1:])))
+
+
+def _options(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in given.items():
+        flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
+        if value is None or value == defaults.get(name):
+            continue
+        if isinstance(value, bool):
+            yield flag if value else "--no-" + flag.removeprefix("--")
+        else:
+            yield from (word for each in listed(value) for word in (flag, _spelled(each)))
+
+
+def _spelled(value: Any) -> str:
+    """A plugin that was given as a class or an instance has no address, only a name."""
+    if isinstance(value, os.PathLike):
+        return str(os.fspath(value))
+    if isinstance(value, str | Number):
+        return str(value)
+    return f"<{(value if isinstance(value, type) else type(value)).__name__}>"

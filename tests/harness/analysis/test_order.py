@@ -1,0 +1,60 @@
+from collections import defaultdict
+from itertools import combinations
+from statistics import fmean
+
+import pytest
+from scipy.stats import binomtest
+
+from samples import inspected, kshot
+
+SHUFFLES = [f"shuffle-{number}" for number in range(10)]
+
+
+def test_every_arrangement_has_the_same_demonstrations_even_from_a_random_retriever(analyze, out):
+    analyze("order", "-r", "random", "-k", 4, "--seed", 3, "--seed", 4)
+    orders = defaultdict(list)
+    for row in inspected(out):
+        orders[row["seed"], row["id"]].append(tuple(row["demos"]))
+    assert len(orders) == 2 * 6
+    for last, first, *shuffles in orders.values():
+        assert first == last[::-1] and len(shuffles) == 10 and len(set(shuffles)) > 3
+        assert all(sorted(shuffle) == sorted(last) for shuffle in shuffles)
+    kshot("verify", out / "shuffle-7", "--level", "replayed", "--seed", 0)
+
+
+def test_a_shuffle_is_what_a_run_with_that_seed_asks_and_they_share_the_cache(analyze, run, out, tmp_path):
+    run("-r", "bm25", "-k", 3, "--order", "random", *(word for seed in range(10) for word in ("--seed", seed)))
+    for order in ("best-last", "best-first"):
+        run("-r", "bm25", "-k", 3, "--order", order, "--out", tmp_path / order)
+    assert analyze("order", "-r", "bm25", "-k", 3)["requests"]["computed"] == 0
+    expected = inspected(tmp_path / "out")
+    for seed, cell in enumerate(SHUFFLES):
+        prompts = [row["prompt"] for row in inspected(out / cell)]
+        assert prompts == [row["prompt"] for row in expected if row["seed"] == seed]
+
+
+def test_the_figures_follow_from_the_rows_and_no_single_shuffle_is_tested(analyze, out):
+    found = analyze("order", "-t", "subj", "-r", "random", "-k", 3, "--limit", 20, "--pool-size", 40)
+    rows = {cell: inspected(out / cell) for cell in ("best-last", "best-first", *SHUFFLES)}
+    scores = {cell: fmean(row["correct"] for row in each) for cell, each in rows.items()}
+    predictions = list(zip(*([row["prediction"] for row in each] for each in rows.values()), strict=True))
+    (spread,), shuffled = found["orders"], [scores[cell] for cell in SHUFFLES]
+    assert {row["cell"]: row["score"] for row in found["results"]} == pytest.approx(scores)
+    assert (spread["worst"], spread["best"]) == pytest.approx((min(shuffled), max(shuffled)))
+    assert 0 < spread["flipped"] == pytest.approx(fmean(len(set(row)) > 1 for row in predictions))
+    assert spread["flipped_between_two"] == pytest.approx(
+        fmean(row[a] != row[b] for row in predictions for a, b in combinations(range(2, 12), 2))
+    )
+    first, mean = found["comparisons"]
+    assert (first["cell"], mean["cell"], mean["baseline_cell"]) == ("best-first", "shuffled", "best-last")
+    assert mean["difference"] == pytest.approx(fmean(shuffled) - scores["best-last"])
+    pairs = zip(rows["best-first"], rows["best-last"], strict=True)
+    wins = [ours["correct"] for ours, theirs in pairs if ours["correct"] != theirs["correct"]]
+    assert first["uncorrected_p"] == pytest.approx(binomtest(sum(wins), len(wins)).pvalue)
+    assert "by chance alone" in (out / "report.md").read_text()
+
+
+def test_cells_with_equal_records_keep_one_each_and_zero_shot_has_no_order_to_test(analyze, out):
+    found = analyze("order", "-r", "zero-shot")
+    assert len(list(out.rglob("result.json"))) == len(found["results"]) == 12
+    assert found["comparisons"] == [] and found["orders"][0]["flipped"] == 0

@@ -1,0 +1,44 @@
+import json
+
+import pytest
+from transformers import AutoTokenizer
+
+from samples import inspected
+
+PLUGIN = """
+class Window:
+    def index(self, pool, context): ...
+    def select(self, queries, k):
+        return [list(range(k, 2 * k)) for _ in queries]
+"""
+
+
+def test_each_k_is_selected_afresh_and_equals_a_run_with_that_k(analyze, run, out, tmp_path):
+    (tmp_path / "window.py").write_text(PLUGIN)
+    retrievers = "-r", "bm25", "-r", f"{tmp_path}/window.py:Window"
+    found = analyze("quantity", *retrievers, "-k", 3, "-k", 0, "-k", 1)
+    assert [row["k"] for row in found["results"]] == [0, 0, 1, 1, 3, 3]
+    assert inspected(out / "k=1")[-1]["demos"] == ["pool-2"]
+    assert inspected(out / "k=3")[-1]["demos"] == ["pool-6", "pool-5", "pool-4"]
+    ordinary = json.loads(run(*retrievers, "-k", 3, "--json").stdout)
+    assert ordinary["requests"]["computed"] == 0
+    assert all(
+        theirs.items() <= ours.items() for theirs, ours in zip(ordinary["results"], found["results"][4:], strict=True)
+    )
+
+
+def test_the_match_is_the_smallest_k_that_reaches_the_baselines_best(analyze, out, brisk_model):
+    retrievers = "-r", "random", "-r", "bm25", "-r", "zero-shot", "-r", "oracle-leak"
+    found = analyze("quantity", "-t", "trec", *retrievers, "--limit", 8, "--pool-size", 30)
+    scores = {(row["retriever"], row["k"]): row["score"] for row in found["results"]}
+    best = max(scores["random", k] for k in (1, 2, 4, 8))
+    expected = {
+        name: min((k for k in (1, 2, 4, 8) if scores[name, k] >= best), default=None) for name in ("bm25", "zero-shot")
+    }
+    assert {match["retriever"]: match["k"] for match in found["matches"]} == expected
+    assert not any("oracle-leak" in (row["retriever"], row["baseline"]) for row in found["comparisons"])
+
+    encode, rows = AutoTokenizer.from_pretrained(brisk_model).encode, inspected(out / "k=8", "-r", "bm25")
+    sizes = [len(encode(row["prompt"])) + max(row["tokens"]) for row in rows]
+    (tokens,) = (row["tokens"] for row in found["results"] if (row["retriever"], row["k"]) == ("bm25", 8))
+    assert tokens == pytest.approx(sum(sizes) / len(sizes), abs=1)

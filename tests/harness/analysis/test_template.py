@@ -1,0 +1,41 @@
+import pytest
+
+from samples import POOL, ROWS, inspected, kshot, write_csv
+
+PLAIN = {"input": "{text}", "demonstration": "{input} => {target}"}
+WORDS = {"billing": "money", "bug": "fault", "delivery": "post"}
+WORDY = {"input": "Ticket: {text}", "demonstration": "{input}\nTeam: {target}", "verbalizers": WORDS}
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "macro-f1"])
+def test_the_same_pool_rows_are_shown_in_each_templates_words(analyze, task, out, metric):
+    path = task(templates={"plain": PLAIN, "wordy": WORDY}, metrics=[metric])
+    found = analyze("template", "-t", path, "-r", "bm25", "-r", "oracle-leak", "-k", 2, "--budget", 5)
+    assert [row["demos"] for row in inspected(out / "plain")] == [row["demos"] for row in inspected(out / "wordy")]
+    for row in inspected(out / "wordy", "-r", "bm25"):
+        demos = [POOL[int(name.removeprefix("pool-")) - 1] for name in row["demos"]]
+        shown = "".join(f"Ticket: {text}\nTeam: {WORDS[label]}\n" for text, label in demos)
+        assert row["prompt"] == f"{shown}{row['input']}\nTeam:"
+    scores = {row["template"]: row["score"] for row in found["results"] if row["retriever"] == "bm25"}
+    (comparison,) = found["comparisons"]
+    assert comparison["difference"] == pytest.approx(scores["wordy"] - scores["plain"])
+    kshot("verify", out / "wordy", "--level", "replayed", "--seed", 0)
+
+
+def test_each_task_is_compared_with_its_own_first_template(analyze, task):
+    one = task("one", templates={"plain": PLAIN, "wordy": WORDY})
+    two = task("two", templates={"wordy": WORDY, "plain": PLAIN})
+    found = analyze("template", "-t", one, "-t", two, "-r", "bm25", "-k", 1)
+    assert [(row["task"], row["baseline_cell"]) for row in found["comparisons"]] == [("one", "plain"), ("two", "wordy")]
+
+
+def test_templates_on_other_rows_are_refused(analyze, task, tmp_path):
+    files = {"train": "train.csv", "test": write_csv(tmp_path / "other.csv", ROWS[::-1])}
+    path = task(templates={"plain": PLAIN, "other": PLAIN | {"sources": {"files": files}}})
+    assert "do not have the same rows" in analyze("template", "-t", path, "-r", "bm25", fails=True)
+
+
+def test_a_template_in_which_a_row_would_demonstrate_itself_is_refused(analyze, task):
+    path = task(templates={"plain": PLAIN, "label": PLAIN | {"input": "{label}"}})
+    assert "Give --template label first" in analyze("template", "-t", path, "-r", "bm25", fails=True)
+    assert analyze("template", "-t", path, "-r", "bm25", "--template", "label", "--template", "plain")["comparisons"]
