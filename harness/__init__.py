@@ -7,14 +7,47 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kshot.analysis.api import analyze
     from kshot.api import dry_run, evaluate, load_model
+    from kshot.authoring.check import check
+    from kshot.authoring.scaffold import new_retriever
     from kshot.data.own import Files
     from kshot.errors import KshotError
     from kshot.labelling import annotate
+    from kshot.leaderboards.ranking import leaderboard
+    from kshot.leaderboards.running import run_board
+    from kshot.leaderboards.submitting import submit
+    from kshot.leaderboards.upkeep import update_pages
+    from kshot.leaderboards.verifying import verify
     from kshot.protocol import Context, Demo, Query
+    from kshot.results.rows import inspect
+    from kshot.shipping.export import export
+    from kshot.shipping.selector import Selector
     from kshot.training.api import train
 
-__all__ = ["Context", "Demo", "Files", "KshotError", "Query", "annotate", "dry_run", "evaluate", "load_model", "train"]
+__all__ = [
+    "Context",
+    "Demo",
+    "Files",
+    "KshotError",
+    "Query",
+    "Selector",
+    "analyze",
+    "annotate",
+    "check",
+    "dry_run",
+    "evaluate",
+    "export",
+    "inspect",
+    "leaderboard",
+    "load_model",
+    "new_retriever",
+    "run_board",
+    "submit",
+    "train",
+    "update_pages",
+    "verify",
+]
 
 _HOMES = {
     "Context": "kshot.protocol",
@@ -22,11 +55,22 @@ _HOMES = {
     "Files": "kshot.data.own",
     "KshotError": "kshot.errors",
     "Query": "kshot.protocol",
+    "Selector": "kshot.shipping.selector",
+    "analyze": "kshot.analysis.api",
     "annotate": "kshot.labelling",
+    "check": "kshot.authoring.check",
     "dry_run": "kshot.api",
     "evaluate": "kshot.api",
+    "export": "kshot.shipping.export",
+    "inspect": "kshot.results.rows",
+    "leaderboard": "kshot.leaderboards.ranking",
     "load_model": "kshot.api",
+    "new_retriever": "kshot.authoring.scaffold",
+    "run_board": "kshot.leaderboards.running",
+    "submit": "kshot.leaderboards.submitting",
     "train": "kshot.training.api",
+    "update_pages": "kshot.leaderboards.upkeep",
+    "verify": "kshot.leaderboards.verifying",
 }
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -48,8 +48,7 @@ def evaluate(
     """
     settings = Settings.of(options)
     grid = checked_grid(tasks, retrievers, seeds, settings)
-    folder = None if out is None else Path(out).expanduser()
-    return with_model(settings.model, partial(_run, grid, folder))
+    return with_model(settings.model, partial(run_grids, [grid], out, {}))
 
 
 def dry_run(
@@ -58,7 +57,7 @@ def dry_run(
     """Check the data, select, and count what `evaluate` would compute, without loading the model's weights."""
     settings = Settings.of(options)
     grid = checked_grid(tasks, retrievers, seeds, settings)
-    return with_model(settings.model, lambda model: forecast(_plan(grid, model, dry=True), model))
+    return with_model(settings.model, partial(forecast_grids, [grid]))
 
 
 def load_model(model: str | Path = DEFAULT_MODEL, **options: Any) -> Model:
@@ -76,25 +75,31 @@ def load_model(model: str | Path = DEFAULT_MODEL, **options: Any) -> Model:
     return local
 
 
-def _run(grid: Grid, out: Path | None, model: Model) -> Report:
-    if out:
-        storage.check_writable(out)
-    trials = _plan(grid, model)
+def run_grids(grids: Sequence[Grid], out: str | Path | None, noted: Mapping[str, Any], model: Model) -> Report:
+    """One report of them all. `noted` goes into run.json beside it."""
+    folder = None if out is None else Path(out).expanduser()
+    if folder:
+        storage.check_writable(folder)
+    trials = _plan(grids, model)
     answers = CachedModel(model).answer(evaluator.requests(trials))
     records = [evaluator.judge(trial, answers.by_request, model) for trial in trials]
     _warn(caution for record in records for caution in cautions.about_record(record))
     entries = [
-        compare_task([record for record in records if record.result.task.name == task.name], task.metrics)
-        for task in grid.tasks
+        compare_task([record for record in records if record.result.task.name == name], metrics)
+        for name, metrics in {task.name: task.metrics for grid in grids for task in grid.tasks}.items()
     ]
     choosing = evaluator.spent_on_choosing(trials)
     computed, cached = answers.computed + choosing.computed, answers.cached + choosing.cached
     report = Report(with_holm(entries), computed, cached)
     log.info("Requests: %s computed, %s from the cache.", f"{computed:,}", f"{cached:,}")
-    if out:
-        storage.write_run(out, records, report.to_dict())
-        log.info("See the rows with: kshot inspect %s", out)
+    if folder:
+        storage.write_run(folder, records, {**noted, **report.to_dict()})
+        log.info("See the rows with: kshot inspect %s", folder)
     return report
+
+
+def forecast_grids(grids: Sequence[Grid], model: Model) -> Forecast:
+    return forecast(_plan(grids, model, dry=True), model)
 
 
 def forecast(trials: Sequence[evaluator.Trial], model: Model) -> Forecast:
@@ -110,9 +115,9 @@ def forecast(trials: Sequence[evaluator.Trial], model: Model) -> Forecast:
     return Forecast(tasks, len(missing), in_cache, model.tokens_to_compute(missing), to_write)
 
 
-def _plan(grid: Grid, model: Model, dry: bool = False) -> list[evaluator.Trial]:
-    _warn(caution for task in grid.tasks for caution in cautions.about_task(task, grid.settings))
-    trials = evaluator.plan(grid, model, dry)
+def _plan(grids: Sequence[Grid], model: Model, dry: bool = False) -> list[evaluator.Trial]:
+    _warn(caution for grid in grids for task in grid.tasks for caution in cautions.about_task(task, grid.settings))
+    trials = [trial for grid in grids for trial in evaluator.plan(grid, model, dry)]
     _warn(caution for trial in trials for caution in cautions.about_method(trial.task.name, trial.method))
     return trials
 
@@ -196,7 +201,7 @@ def numbered(methods: Sequence[Named], specs: Sequence[Any]) -> list[Named]:
 
 def each_once(kind: str, names: Sequence[object]) -> None:
     if not names:
-        raise KshotError(f"There is no {kind} to run. Give at least one.")
+        raise KshotError(f"There is no {kind} to run. Give at least one{' with -r' * (kind == 'retriever')}.")
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
         raise KshotError(f"The {kind} {name} is given {count} times. Give it once.")

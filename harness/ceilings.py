@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
-from kshot.data.task import Row, Task
+from kshot.data.task import Task
 from kshot.feedback import Feedback
 from kshot.models.base import Model
 from kshot.plugins import Method, built_in, resolve, summary
@@ -43,7 +43,7 @@ class Leak(Ceiling):
 
     def rank(self, setting: Setting) -> list[list[Demo]]:
         others = setting.retrieve(resolve("random"), setting.prompt.k - 1)
-        return [[_answered(row), *demos] for row, demos in zip(setting.task.rows, others, strict=True)]
+        return [[row.answered(), *demos] for row, demos in zip(setting.task.rows, others, strict=True)]
 
 
 class BestFeedback(Ceiling):
@@ -57,7 +57,7 @@ class BestFeedback(Ceiling):
         size = max(self._shortlist, k)
         # A retriever may return fewer rows than it is asked for, but a uniform draw of all of them is all of them.
         shortlists = setting.retrieve(self._by if size < len(task.pool) else resolve("random"), size)
-        pairs = [(_answered(row), demo) for row, demos in zip(task.rows, shortlists, strict=True) for demo in demos]
+        pairs = [(row.answered(), demo) for row, demos in zip(task.rows, shortlists, strict=True) for demo in demos]
         feedback = Feedback(task.definition, task.template, setting.model, setting.prompt.max_tokens)
         scores = iter(feedback.scores(pairs))
         spent.tokens += feedback.tokens
@@ -66,10 +66,6 @@ class BestFeedback(Ceiling):
         position = {demo.id: at for at, demo in enumerate(task.pool)}
         ranked = [sorted((-next(scores), position[demo.id]) for demo in demos) for demos in shortlists]
         return [[task.pool[at] for _, at in each[:k]] for each in ranked]
-
-
-def _answered(row: Row) -> Demo:
-    return Demo(row.query.id, row.query.text, row.references[0], row.query.choices)
 
 
 _CEILINGS = {"oracle-feedback": BestFeedback, "oracle-leak": Leak}

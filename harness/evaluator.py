@@ -8,7 +8,6 @@ from kshot.ceilings import Oracle
 from kshot.choosing import Chooser
 from kshot.data.task import Row, Task
 from kshot.errors import KshotError
-from kshot.hashing import digest
 from kshot.lending import Shelf
 from kshot.models.base import Answer, Model, Request, Scoring
 from kshot.plugins import Method
@@ -29,6 +28,7 @@ from kshot.results.records import (
     Sample,
     TaskFacts,
     Text,
+    prompt_hash,
 )
 from kshot.scorer import Spent
 from kshot.settings import PromptSettings
@@ -160,7 +160,7 @@ def _sample(task: Task, text: Text, ranked: Sequence[Demo], built: Built, predic
     return Sample(
         id=text.id,
         demos=[demo.id for demo in built.demos],
-        prompt_hash=digest(text.prompts)[:16],
+        prompt_hash=prompt_hash(text.prompts),
         tokens=built.tokens,
         choice=prediction.choice,
         output=prediction.output,

@@ -17,7 +17,7 @@ _SECONDS_BETWEEN_LINES = 15
 def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
     """Yields a function to call with the number of items just finished."""
     console = Console(stderr=True)
-    drawn = console.is_terminal or console.is_jupyter
+    drawn = total > 1 and (console.is_terminal or console.is_jupyter)
     columns = TextColumn(description, markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     with Progress(*columns, "left", console=console, transient=True, disable=not drawn, redirect_stdout=False) as bar:
         task = bar.add_task(description, total=total)

@@ -10,7 +10,7 @@ from kshot.data.own import Files
 from kshot.data.task import Task
 from kshot.errors import KshotError
 from kshot.results.facts import task_facts
-from kshot.results.records import Origin, Record
+from kshot.results.records import Origin, Record, Textless
 from kshot.settings import DataSettings, ModelSettings, PromptSettings, Settings
 
 
@@ -34,7 +34,7 @@ def reopen_task(record: Record, data: str | None = None) -> Task:
     return task
 
 
-def prompt_settings(record: Record) -> PromptSettings:
+def prompt_settings(record: Textless) -> PromptSettings:
     protocol = record.result.protocol
     return PromptSettings(protocol.k, protocol.order, protocol.scoring, protocol.max_tokens, protocol.allow_overlap)
 

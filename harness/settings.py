@@ -13,6 +13,7 @@ ORDERS = ("best-last", "best-first", "random")
 SCORINGS = ("mean", "sum", "channel", "calibrated", "generation")
 DTYPES = ("auto", "float32", "bfloat16", "float16")
 DEVICES = ("auto", "cpu", "spread")
+LEVELS = ("consistent", "replayed", "reproduced")  # of verification
 
 
 @dataclass(frozen=True)

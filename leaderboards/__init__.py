@@ -1,1 +1,1 @@
-"""The home of board definitions and submitted results. There are no boards yet."""
+"""Boards, the entries submitted to them, and the pages that are rendered from those."""

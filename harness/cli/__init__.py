@@ -7,7 +7,11 @@ from typing import Any
 
 import click
 
+from kshot.cli.analyze import analyze
 from kshot.cli.annotate import annotate
+from kshot.cli.authoring import check, new_retriever
+from kshot.cli.boards import leaderboard, submit, verify
+from kshot.cli.export import export
 from kshot.cli.inspect import inspect
 from kshot.cli.listing import list_
 from kshot.cli.run import run
@@ -44,7 +48,7 @@ class _ToStandardError(logging.Handler):
 
 @click.group(
     cls=_Commands,
-    commands=[run, train, annotate, inspect, list_],
+    commands=[run, analyze, inspect, list_, train, annotate, export, new_retriever, check, submit, verify, leaderboard],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.option("--debug", is_flag=True, help="Show the traceback of an error.")

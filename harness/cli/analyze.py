@@ -9,7 +9,7 @@ from click import Option
 import kshot
 from kshot.cli import completion
 from kshot.cli.output import report
-from kshot.cli.run import _new_folder, run, take_tasks
+from kshot.cli.run import new_folder, run, take_tasks
 
 
 @click.group()
@@ -19,14 +19,14 @@ def analyze() -> None:
 
 def _add(kind: str, summary: str, example: str, *swept: Option, without: str = "") -> None:
     own = {option.name: option for option in (*swept, _OUT)}
-    options = [own.get(option.name, option) for option in run.params if option.name != without]
+    options = [own.get(option.name, option) for option in run.params if option.name not in ("board", without)]
     text = f"{summary}\n\n\b\nkshot analyze {kind} {example}"
     analyze.add_command(click.Command(kind, help=text, params=options, callback=partial(_analyze, kind)))
 
 
 def _analyze(name: str, retrievers: tuple[str, ...], out: str | None, as_json: bool, **options: Any) -> None:
     specs = take_tasks(options)
-    report(partial(kshot.analyze, name, specs, retrievers, out=out or _new_folder(), **options), as_json)
+    report(partial(kshot.analyze, name, specs, retrievers, out=out or new_folder(), **options), as_json)
 
 
 _Repeated = partial(Option, multiple=True)

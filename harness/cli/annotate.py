@@ -6,13 +6,17 @@ import click
 from click import option
 
 import kshot
+from kshot.cli import completion
 from kshot.settings import DEFAULT_MODEL, DEVICES, PromptSettings
 
 
 @click.command()
 @click.argument("file", metavar="FILE")
 @option("--input", multiple=True, required=True, metavar="COLUMN", help="The input's column. Repeatable.")
-@option("--annotator", required=True, metavar="SPEC", help="NAME, NAME:option=value,... or ./file.py:Class.")
+@option(
+    "--annotator", required=True, metavar="SPEC", shell_complete=completion.annotators,
+    help="NAME, NAME:option=value,... or ./file.py:Class.",
+)  # fmt: skip
 @option("--budget", type=int, required=True, metavar="N", help="How many rows to choose.")
 @option("--out", required=True, metavar="FILE", help="A new .csv, .xlsx or .jsonl file.")
 @option("--target", default="label", show_default=True, metavar="COLUMN", help="The label's column.")

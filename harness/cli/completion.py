@@ -11,20 +11,26 @@ def tasks(ctx: Context, param: Parameter, incomplete: str) -> list[CompletionIte
     from pathlib import Path
 
     paths = Path(str(files("kshot.tasks"))).glob("*/*.yaml")
-    return names_or_files((path.stem for path in paths), incomplete)
+    return _names_or_files((path.stem for path in paths), incomplete)
 
 
 def retrievers(ctx: Context, param: Parameter, incomplete: str) -> list[CompletionItem]:
     from kshot.ceilings import with_ceilings
 
-    return names_or_files([*_installed("retriever"), *(each["name"] for each in with_ceilings([]))], incomplete)
+    return _names_or_files([*_installed("retriever"), *(each["name"] for each in with_ceilings([]))], incomplete)
 
 
 def annotators(ctx: Context, param: Parameter, incomplete: str) -> list[CompletionItem]:
-    return names_or_files(_installed("annotator"), incomplete)
+    return _names_or_files(_installed("annotator"), incomplete)
 
 
-def names_or_files(names: Iterable[str], incomplete: str) -> list[CompletionItem]:
+def boards(ctx: Context, param: Parameter, incomplete: str) -> list[CompletionItem]:
+    from kshot.leaderboards.board import board_paths
+
+    return _names_or_files(board_paths(), incomplete)
+
+
+def _names_or_files(names: Iterable[str], incomplete: str) -> list[CompletionItem]:
     """The names that start so. What starts no name is taken for a path, which the shell completes."""
     matching = sorted({name for name in names if name.startswith(incomplete)})
     return [CompletionItem(name) for name in matching] or [CompletionItem(incomplete, type="file")]

@@ -7,6 +7,7 @@ from typing import Any
 import click
 from click import option
 
+import kshot
 from kshot.cli.output import print_json, show
 
 _ROWS_IN_A_TABLE = 20
@@ -25,9 +26,7 @@ _CELL_CHARACTERS = 160
 @option("--jsonl", is_flag=True, help="Print everything about each row, as one line of JSON.")
 def inspect(folder: Path, prompts: bool, limit: int | None, jsonl: bool, **keep: Any) -> None:
     """Show a run's prompts, demonstrations and scores, row by row."""
-    from kshot.results.rows import RowFilter, read_rows
-
-    rows = read_rows(folder, RowFilter(**keep))
+    rows = kshot.inspect(folder, **keep)
     shown = rows[: (_ROWS_IN_A_TABLE if limit is None and not jsonl else limit) or None]
     if jsonl:
         for row in shown:
@@ -45,7 +44,7 @@ def inspect(folder: Path, prompts: bool, limit: int | None, jsonl: bool, **keep:
 def _overview(rows: list[dict[str, Any]]) -> object:
     from kshot.terminal import plain, table
 
-    varying = [field for field in ("task", "seed") if len({row[field] for row in rows}) > 1]
+    varying = [field for field in ("task", "seed", "k") if len({row[field] for row in rows}) > 1]
     method = ["retriever", "annotator"] if any(row["annotator"] for row in rows) else ["retriever"]
     fields = [*varying, "id", *method, "input", "gold", "prediction"]
     result = table(*fields)

@@ -8,14 +8,18 @@ from kshot.cli.output import json_option, print_json, show
 
 
 @click.command("list")
-@click.argument("what", type=click.Choice(["tasks", "retrievers", "annotators"]))
+@click.argument("what", type=click.Choice(["tasks", "retrievers", "annotators", "boards"]))
 @json_option
 def list_(what: str, as_json: bool) -> None:
-    """List the tasks, the retrievers or the annotators."""
+    """List the tasks, the retrievers, the annotators or the boards."""
     if what == "tasks":
         from kshot.data.registry import definitions, summary
 
         items = [summary(definition) for definition in definitions()]
+    elif what == "boards":
+        from kshot.leaderboards import board
+
+        items = [board.summary(board.find_board(name)) for name in sorted(board.board_paths())]
     elif what == "retrievers":
         from kshot.ceilings import with_ceilings
         from kshot.plugins import summaries
@@ -29,6 +33,8 @@ def list_(what: str, as_json: bool) -> None:
         print_json(items)
     elif what == "tasks":
         show(_table([_task_cells(item) for item in items]), "", "* This source has never been loaded with real data.")
+    elif what == "boards":
+        show(_table([_board_cells(item) for item in items]))
     else:
         show(_table([_plugin_cells(what.removesuffix("s"), item) for item in items]))
 
@@ -41,6 +47,11 @@ def _task_cells(task: dict[str, Any]) -> dict[str, str]:
         "templates": " ".join(task["templates"]),
         "data": " ".join(name + "*" * (name in task["never_loaded"]) for name in task["sources"]),
     }
+
+
+def _board_cells(board: dict[str, Any]) -> dict[str, str]:
+    about = {"setting": board["title"], "model": board["model"], "data": board["data"] or "the tasks' own"}
+    return {"board": board["name"], **about, "tasks": str(len(board["tasks"]))}
 
 
 def _plugin_cells(role: str, plugin: dict[str, Any]) -> dict[str, str]:

@@ -8,8 +8,10 @@ from typing import Any
 
 import click
 from click import option
+from click.core import ParameterSource
 
 import kshot
+from kshot.cli import completion
 from kshot.cli.output import json_option, report
 from kshot.settings import DEFAULT_MODEL, DEVICES, DTYPES, ORDERS, SCORINGS, ModelSettings, PromptSettings
 
@@ -25,10 +27,17 @@ def _number(default: float | None = None) -> dict[str, Any]:
 
 
 @click.command()
-@option("-t", "--task", "tasks", multiple=True, metavar="NAME", help="A task, or a task's YAML file. Repeatable.")
 @option(
-    "-r", "--retriever", "retrievers", multiple=True, required=True, metavar="SPEC",
+    "-t", "--task", "tasks", multiple=True, metavar="NAME", shell_complete=completion.tasks,
+    help="A task, or a task's YAML file. Repeatable.",
+)  # fmt: skip
+@option(
+    "-r", "--retriever", "retrievers", multiple=True, metavar="SPEC", shell_complete=completion.retrievers,
     help="NAME, NAME:option=value,... or ./file.py:Class. Repeatable; the first is the baseline.",
+)  # fmt: skip
+@option(
+    "--board", metavar="NAME", shell_complete=completion.boards,
+    help="Take the tasks and settings from this board, or its YAML file. Without -r, run its field.",
 )  # fmt: skip
 @option("--model", default=DEFAULT_MODEL, show_default=True, metavar="NAME", help="A hub id, a folder, or a server's.")
 @option("-k", **_number(PromptSettings.k), help="Demonstrations per prompt, at most.")
@@ -36,7 +45,10 @@ def _number(default: float | None = None) -> dict[str, Any]:
 @option("--limit", **_number(), help="Evaluate a fixed random sample of this many rows.")
 @option("--pool-size", **_number(), help="Retrieve from a fixed random sample of this many rows.")
 @option("--budget", **_number(), help="Label only this many rows of the pool, and retrieve from them.")
-@option("--annotator", metavar="SPEC", help="Chooses those rows.  [default: the retriever's own, else random]")
+@option(
+    "--annotator", metavar="SPEC", shell_complete=completion.annotators,
+    help="Chooses those rows.  [default: the retriever's own, else random]",
+)  # fmt: skip
 @option("--data", metavar="builtin|hub|DIR", help="Where rows come from.  [default: builtin if there, else hub]")
 @option("--template", metavar="NAME", help="One of the task's templates.  [default: its first]")
 @option("--metric", "metrics", multiple=True, metavar="NAME", help="Replaces the task's. The first is compared.")
@@ -65,18 +77,22 @@ def _number(default: float | None = None) -> dict[str, Any]:
 @option("--out", metavar="DIR", help="Where the records go.  [default: runs/DATE-TIME]")
 @option("--dry-run", is_flag=True, help="Check the data, show a prompt and count tokens. Loads no model weights.")
 @json_option
-def run(retrievers: tuple[str, ...], out: str | None, dry_run: bool, as_json: bool, **options: Any) -> None:
+def run(retrievers: tuple[str, ...], board: str | None, out: str | None, as_json: bool, **options: Any) -> None:
     """Compare retrievers. If it is stopped, the same command goes on where it was.
 
     \b
     kshot run -t trec -r random -r bm25 -r sbert --limit 200
     kshot run --pool train.csv --eval test.csv --input text --target label -r bm25
+    kshot run --board full-pool -r ./mine.py:Mine
     """
-    specs = take_tasks(options)
-    if dry_run:
-        report(partial(kshot.dry_run, specs, retrievers, **options), as_json)
-    else:
-        report(partial(kshot.evaluate, specs, retrievers, out=out or _new_folder(), **options), as_json)
+    if board:
+        source = click.get_current_context().get_parameter_source
+        typed = {name: value for name, value in options.items() if source(name) is not ParameterSource.DEFAULT}
+        report(partial(kshot.run_board, board, retrievers, out=out or new_folder(), **typed), as_json)
+        return
+    specs, dry_run = take_tasks(options), options.pop("dry_run")
+    work = kshot.dry_run if dry_run else partial(kshot.evaluate, out=out or new_folder())
+    report(partial(work, specs, retrievers, **options), as_json)
 
 
 def take_tasks(options: dict[str, Any]) -> list[Any]:
@@ -95,5 +111,5 @@ def _own_files(given: dict[str, Any]) -> "kshot.Files":
     return kshot.Files(**given)
 
 
-def _new_folder() -> Path:
+def new_folder() -> Path:
     return Path("runs", f"{datetime.now():%Y%m%d-%H%M%S}-{os.urandom(2).hex()}")

@@ -30,6 +30,9 @@ class Row:
     references: tuple[str, ...]
     place: str
 
+    def answered(self) -> Demo:
+        return Demo(self.query.id, self.query.text, self.references[0], self.query.choices)
+
 
 @dataclass(frozen=True)
 class Task:

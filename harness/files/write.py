@@ -51,12 +51,12 @@ def _jsonl(columns: Sequence[str], rows: Rows) -> bytes:
 
 
 def _csv(columns: Sequence[str], rows: Rows) -> bytes:
-    lines = [",".join(map(_csv_cell, cells)) + "\r\n" for cells in _cells(columns, rows, _NOT_FOR_CSV)]
+    lines = [",".join(map(csv_cell, cells)) + "\r\n" for cells in _cells(columns, rows, _NOT_FOR_CSV)]
     text = "".join(lines)
     return text.encode("utf-8" if text.isascii() else "utf-8-sig")  # without the mark, Excel misreads UTF-8
 
 
-def _csv_cell(cell: str) -> str:
+def csv_cell(cell: str) -> str:
     """Always quoted, since a spreadsheet may also split at semicolons and tabs, and find a formula behind one."""
     guarded = GUARD + cell if _would_change(cell) else cell
     return '"' + guarded.replace('"', '""') + '"' if cell else ""

@@ -53,12 +53,12 @@ def vote_outcomes(samples: Sequence[Sample], texts: Sequence[Text]) -> list[Outc
 
 def compare_task(records: Sequence[Record], metrics: Sequence[Metric]) -> list[Entry]:
     """One task's entries, each against the first. Ceilings are compared with nothing. No p-value is corrected yet."""
-    by_retriever: dict[str, list[Record]] = {}
+    by_method: dict[tuple[str, str | None], list[Record]] = {}
     for record in records:
-        by_retriever.setdefault(record.result.method.retriever, []).append(record)
+        by_method.setdefault((record.result.method.retriever, record.result.method.annotator), []).append(record)
     entries: list[Entry] = []
     baseline = None
-    for seeds in by_retriever.values():
+    for seeds in by_method.values():
         runs = [outcomes(record.samples, record.texts) for record in seeds]
         votes = [votes for record in seeds if (votes := vote_outcomes(record.samples, record.texts))]
         ranked = not seeds[0].result.method.ceiling

@@ -1,4 +1,4 @@
-"""The mean of several tasks' scores, each task counting once. The tasks are taken as given, and the rows as a sample."""
+"""The mean of several tasks' scores, each counting once. The tasks are taken as given, and the rows as a sample."""
 
 from collections.abc import Sequence
 from math import sqrt
@@ -17,7 +17,7 @@ def row_scores(metric: Metric, runs: Runs) -> Floats:
     Where the metric is a mean over rows, it is that row's own. For one such as corpus BLEU it is the jackknife's
     pseudo-value: the score, plus how much the row moves it.
     """
-    return np.round(np.mean([_of_one_seed(metric, run) for run in runs], axis=0), _DIGITS)
+    return np.array([_of_one_seed(metric, run) for run in runs]).mean(axis=0).round(_DIGITS).astype(np.float64)
 
 
 def mean_over_tasks(tasks: Sequence[Floats]) -> Estimate:

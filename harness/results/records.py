@@ -1,9 +1,12 @@
 """What is kept of one (task, method, seed), as it is stored."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
+
+from kshot.hashing import digest
 
 FORMAT = 1
 
@@ -83,6 +86,11 @@ class MethodFacts(Stored):
     def annotator(self) -> str | None:
         return self.annotation.annotator if self.annotation else None
 
+    @property
+    def named_annotator(self) -> str | None:
+        """What `--annotator` was, if it was given."""
+        return self.annotator if self.annotation and self.annotation.origin == "named" else None
+
 
 class Counts(Stored):
     """Numbers of rows, except for the first."""
@@ -131,6 +139,12 @@ class Sample(Stored):
     choice_tokens: list[int]
     vote: int | None
 
+    def prediction(self, labels: Sequence[str]) -> str:
+        """Empty where the model was to write a label and named none."""
+        if labels:
+            return "" if self.choice is None else labels[self.choice]
+        return self.output or ""
+
 
 class Text(Stored):
     """A line of texts.jsonl.gz: the words behind a sample, kept apart so that results can be shared without them."""
@@ -155,15 +169,22 @@ class Origin(Stored):
 
 
 @dataclass(frozen=True)
-class Record:
+class Textless:
+    """The part of a record that can be passed on without the data set."""
+
     result: Result
     samples: list[Sample]
+
+
+@dataclass(frozen=True)
+class Record(Textless):
     texts: list[Text]
     origin: Origin | None = None
 
 
 def prediction_of(sample: Sample, text: Text) -> str:
-    """Empty where the model was to write a label and named none."""
-    if text.labels:
-        return "" if sample.choice is None else text.labels[sample.choice]
-    return sample.output or ""
+    return sample.prediction(text.labels)
+
+
+def prompt_hash(prompts: Sequence[str]) -> str:
+    return digest(prompts)[:16]

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from kshot.blocks import for_a_notebook, for_a_terminal
 from kshot.results.comparison import Entry, baseline_of
 from kshot.results.records import MethodFacts, Result
-from kshot.results.tables import render
+from kshot.results.tables import blocks
 from kshot.terminal import as_text
 
 
@@ -29,8 +30,15 @@ class Report:
             "requests": {"computed": self._computed, "cached": self._cached},
         }
 
+    def to_rows(self) -> list[dict[str, Any]]:
+        """One flat dictionary for each task and retriever, as `pandas.DataFrame` or `csv.DictWriter` takes them."""
+        return [_flat_row(entry, task) for task in self._tasks for entry in task]
+
     def __rich_console__(self, *_: object) -> Iterator[Any]:
-        return render(self._tasks)
+        return for_a_terminal(blocks(self._tasks))
+
+    def _repr_html_(self) -> str:
+        return for_a_notebook(blocks(self._tasks))
 
     def __str__(self) -> str:
         return as_text(self)
@@ -69,7 +77,24 @@ def _summary_row(entry: Entry) -> dict[str, Any]:
 
 def _comparison_row(entry: Entry, baseline: Entry) -> dict[str, Any]:
     assert entry.gain is not None
-    return {**_names(entry), "baseline": baseline.retriever, **asdict(entry.gain), "uncorrected_p": entry.uncorrected_p}
+    names = {**_names(entry), "annotator": entry.method.annotator, "baseline": baseline.retriever}
+    return {**names, **asdict(entry.gain), "uncorrected_p": entry.uncorrected_p}
+
+
+def _flat_row(entry: Entry, task: list[Entry]) -> dict[str, Any]:
+    gain, first = entry.gain, entry.results[0]
+    return {
+        **_names(entry),
+        **_kind(entry.method),
+        **{"k": first.protocol.k, "n": first.task.rows, "seeds": len(entry.results)},
+        **asdict(entry.scores[entry.metric]),
+        "vote": entry.vote and entry.vote.score,
+        "baseline": gain and baseline_of(task).retriever,
+        "difference": gain and gain.difference,
+        "difference_low": gain and gain.low,
+        "difference_high": gain and gain.high,
+        "p": gain and gain.p,
+    }
 
 
 def _kind(method: MethodFacts) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """A run row by row, as `kshot inspect` shows it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,30 +9,31 @@ from kshot.results.records import Record, Sample, Text, prediction_of
 from kshot.results.storage import read_run
 
 
-@dataclass(frozen=True)
-class RowFilter:
-    """An empty list keeps all. `disagree` keeps the rows that the retrievers kept do not all answer alike."""
+def inspect(
+    folder: str | Path,
+    *,
+    tasks: str | Sequence[str] = (),
+    retrievers: str | Sequence[str] = (),
+    ids: str | Sequence[str] = (),
+    wrong: bool = False,
+    disagree: bool = False,
+) -> list[dict[str, Any]]:
+    """A run's rows, as `kshot inspect --jsonl` prints them. An empty filter keeps all.
 
-    tasks: Sequence[str] = ()
-    retrievers: Sequence[str] = ()
-    ids: Sequence[str] = ()
-    wrong: bool = False
-    disagree: bool = False
-
-
-def read_rows(folder: Path, keep: RowFilter) -> list[dict[str, Any]]:
-    rows = [
-        _row(record, *each) for record in read_run(folder) for each in zip(record.samples, record.texts, strict=True)
-    ]
-    for field, wanted in (("task", keep.tasks), ("retriever", keep.retrievers), ("id", keep.ids)):
+    `disagree` keeps the rows that the retrievers kept do not all answer alike.
+    """
+    records = read_run(Path(folder).expanduser())
+    rows = [_row(record, *each) for record in records for each in zip(record.samples, record.texts, strict=True)]
+    for field, given in (("task", tasks), ("retriever", retrievers), ("id", ids)):
+        wanted = [given] if isinstance(given, str) else given
         present = dict.fromkeys(row[field] for row in rows)
         for name in wanted:
             if name not in present:
                 raise unknown(field, name, list(present)[:200])
         rows = [row for row in rows if not wanted or row[field] in wanted]
-    if keep.disagree:
+    if disagree:
         rows = _disputed(rows)
-    return [row for row in rows if not (keep.wrong and row["correct"])]
+    return [row for row in rows if not (wrong and row["correct"])]
 
 
 def _disputed(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -41,7 +41,7 @@ def _disputed(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
         raise KshotError("--disagree needs two retrievers. Name two with -r, or inspect a run that has several.")
     groups: dict[object, list[dict[str, Any]]] = {}
     for row in rows:
-        groups.setdefault((row["task"], row["seed"], row["id"], row["input"]), []).append(row)
+        groups.setdefault((row["task"], row["seed"], row["k"], row["id"], row["input"]), []).append(row)
     return [row for group in groups.values() if len({row["prediction"] for row in group}) > 1 for row in group]
 
 
@@ -53,6 +53,7 @@ def _row(record: Record, sample: Sample, text: Text) -> dict[str, Any]:
         "ceiling": record.result.method.ceiling,
         "annotator": record.result.method.annotator,
         "seed": record.result.seed,
+        "k": record.result.protocol.k,
         "id": sample.id,
         "place": text.place,
         "input": text.input,

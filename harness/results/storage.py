@@ -4,16 +4,19 @@ import gzip
 import json
 import re
 import tempfile
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pydantic import ValidationError
+
 from kshot.errors import KshotError, first_line, log
 from kshot.files.atomic import replace_file
+from kshot.files.content import read_bytes
+from kshot.files.limits import FILE_BYTES
 from kshot.hashing import digest
-from kshot.results.records import FORMAT, Origin, Record, Result, Sample, Stored, Text
+from kshot.results.records import FORMAT, Origin, Record, Result, Sample, Stored, Text, Textless
 
 S = TypeVar("S", bound=Stored)
 
@@ -23,77 +26,100 @@ SAMPLES, TEXTS = "samples.jsonl.gz", "texts.jsonl.gz"
 
 def check_writable(out: Path) -> None:
     """Fail before the work, not after it."""
-    with _writing(out):
+    with writing(out):
         tempfile.TemporaryFile(dir=next(path for path in (out, *out.absolute().parents) if path.exists())).close()
 
 
 def write_run(out: Path, records: Sequence[Record], report: dict[str, Any]) -> None:
     """Records of other settings or with other rows have other folders, so a used `out` loses none of them."""
-    with _writing(out):
+    with writing(out):
         names = [_write_record(out, record) for record in records]
-        replace_file(out / RUN, _json({"format": FORMAT, "records": names, **report}))
+        write_json(out / RUN, {"format": FORMAT, "records": names, **report})
 
 
 def read_run(folder: Path) -> list[Record]:
-    """The records of the last command that wrote to `folder`; for any other folder, all records below it."""
+    return [read_record(each) for each in record_folders(folder)]
+
+
+def record_folders(folder: Path) -> list[Path]:
+    """Those of the last command that wrote to `folder`; for any other folder, all that are below it."""
     found = sorted(path.parent for path in folder.rglob(RESULT))
     if not found:
         raise KshotError(f"There are no results in {folder}. Give the --out folder of a run.")
-    if (folder / RUN).is_file():
-        with _reading(folder / RUN):
-            latest = [folder / name for name in _versioned(folder / RUN)["records"]]
-        if earlier := len(set(found) - set(latest)):
-            log.info("%d records of earlier commands are left out. Give a task's folder to see them too.", earlier)
-        found = latest
-    return [_read_record(each) for each in found]
+    if not (folder / RUN).is_file():
+        return found
+    with reading(folder / RUN):
+        latest = [folder / name for name in read_json(folder / RUN)["records"]]
+    if earlier := len(set(found) - set(latest)):
+        log.info("%d records of earlier commands are left out. Give a task's folder to see them too.", earlier)
+    return latest
 
 
-def _write_record(out: Path, record: Record) -> str:
-    result, samples = record.result, _lines(record.samples)
-    identity = digest(result.model_dump(include={"task", "protocol", "method", "metrics"}), samples.decode())
-    retriever = re.sub(r"[^\w=-]+", "_", result.method.retriever).strip("_")[-60:]
-    name = f"{result.task.name}/{retriever}-seed{result.seed}-{identity[:8]}"
-    replace_file(out / name / SAMPLES, gzip.compress(samples, mtime=0))
-    replace_file(out / name / TEXTS, gzip.compress(_lines(record.texts), compresslevel=4, mtime=0))
-    if record.origin:
-        replace_file(out / name / ORIGIN, _json(record.origin.model_dump()))
-    replace_file(out / name / RESULT, _json(result.model_dump()))  # last: it is what makes the folder a record
-    return name
-
-
-def _read_record(folder: Path) -> Record:
-    with _reading(folder / RESULT):
-        result = Result.model_validate(_versioned(folder / RESULT))
-    samples, texts = _read_lines(folder / SAMPLES, Sample), _read_lines(folder / TEXTS, Text)
-    if len(samples) != result.task.rows or [each.id for each in samples] != [each.id for each in texts]:
+def read_record(folder: Path) -> Record:
+    part, texts = read_textless(folder), _read_lines(folder / TEXTS, Text)
+    if len(texts) != part.result.task.rows or [each.id for each in part.samples] != [each.id for each in texts]:
         raise KshotError(f"The files in {folder} disagree about its rows. Repeat the run to write them again.")
-    with _reading(folder / ORIGIN):
-        origin = Origin.model_validate_json((folder / ORIGIN).read_bytes()) if (folder / ORIGIN).exists() else None
-    return Record(result, samples, texts, origin)
+    origin = None
+    if (folder / ORIGIN).exists():
+        with reading(folder / ORIGIN):
+            origin = Origin.model_validate_json(read_bytes(folder / ORIGIN, FILE_BYTES))
+    return Record(part.result, part.samples, texts, origin)
 
 
-def _versioned(path: Path) -> Any:
-    content = json.loads(path.read_bytes())
-    if content["format"] > FORMAT:
-        raise KshotError(f"{path} has format {content['format']}, and this kshot reads up to {FORMAT}. Upgrade kshot.")
+def read_textless(folder: Path) -> Textless:
+    return Textless(read_stored(folder / RESULT, Result), _read_lines(folder / SAMPLES, Sample))
+
+
+def write_textless(folder: Path, record: Textless) -> None:
+    replace_file(folder / SAMPLES, gzip.compress(_lines(record.samples), mtime=0))
+    write_json(folder / RESULT, record.result.model_dump())  # last: it is what makes the folder a record
+
+
+def read_stored(path: Path, kind: type[S]) -> S:
+    with reading(path):
+        return kind.model_validate(read_json(path))
+
+
+def read_json(path: Path) -> Any:
+    """A JSON object with a `format` that this kshot can read."""
+    with reading(path):
+        content = json.loads(read_bytes(path, FILE_BYTES))
+        if (found := content["format"]) > FORMAT:
+            raise KshotError(f"{path} has format {found}, and this kshot reads up to {FORMAT}. Upgrade kshot.")
     return content
 
 
+def write_json(path: Path, content: object, indent: int | None = 2) -> None:
+    replace_file(path, (json.dumps(content, indent=indent) + "\n").encode())
+
+
+def _write_record(out: Path, record: Record) -> str:
+    result = record.result
+    about = result.model_dump(include={"task", "protocol", "method", "metrics"})
+    identity = digest(about, _lines(record.samples).decode())
+    name = f"{result.task.name}/{file_name(result.method.retriever)}-seed{result.seed}-{identity[:8]}"
+    replace_file(out / name / TEXTS, gzip.compress(_lines(record.texts), compresslevel=4, mtime=0))
+    if record.origin:
+        write_json(out / name / ORIGIN, record.origin.model_dump())
+    write_textless(out / name, record)
+    return name
+
+
+def file_name(text: str) -> str:
+    return re.sub(r"[^\w=-]+", "_", text).strip("_")[-60:]
+
+
 def _read_lines(path: Path, kind: type[S]) -> list[S]:
-    with _reading(path):
-        return [kind.model_validate(json.loads(line)) for line in gzip.decompress(path.read_bytes()).splitlines()]
+    with reading(path):
+        return [kind.model_validate(json.loads(line)) for line in read_bytes(path, FILE_BYTES).splitlines()]
 
 
 def _lines(rows: Sequence[Stored]) -> bytes:
     return "".join(json.dumps(row.model_dump()) + "\n" for row in rows).encode()
 
 
-def _json(content: object) -> bytes:
-    return (json.dumps(content, indent=2) + "\n").encode()
-
-
 @contextmanager
-def _writing(out: Path) -> Iterator[None]:
+def writing(out: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -104,8 +130,15 @@ def _writing(out: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, EOFError, zlib.error, ValueError, KeyError, TypeError) as error:
-        raise KshotError(f"Cannot read {path}: {first_line(error)}. Repeat the run to write it again.") from error
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise KshotError(f"Cannot read {path}: {_cause(error)}. Repeat the command that wrote it.") from error
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        problem = error.errors()[0]
+        return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"
+    return f"it has no {error}" if isinstance(error, KeyError) else first_line(error)

@@ -2,29 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 
-from rich.console import RenderableType
-from rich.table import Table
-
+from kshot.blocks import Block, Columns, Words
 from kshot.results.comparison import Entry
 from kshot.results.figures import SIGNIFICANT, difference, p_value, points, with_interval
-from kshot.terminal import plain, table
 
 
-def render(tasks: Sequence[Sequence[Entry]]) -> Iterator[RenderableType]:
+def blocks(tasks: Sequence[Sequence[Entry]]) -> Iterator[Block]:
     for given in tasks:
         entries = sorted(given, key=lambda entry: entry.method.ceiling)
         yield from _heading(entries[0])
-        yield from ("", _scores(entries), "")
+        yield _scores(entries)
         if len(entries[0].scores) > 1:
-            yield from (_other_metrics(entries), "")
+            yield _other_metrics(entries)
         if sentences := list(_sentences(entries)):
-            yield plain("\n".join(sentences) + "\n")
-    yield from (plain(line, "dim") for line in _legend(tasks))
+            yield Words("\n".join(sentences) + "\n")
+    yield Words("\n".join(_legend(tasks)), "dim")
 
 
-def _heading(entry: Entry) -> Iterator[RenderableType]:
+def _heading(entry: Entry) -> Iterator[Words]:
     task, protocol, seeds = entry.results[0].task, entry.results[0].protocol, len(entry.results)
-    yield plain(f"{task.name}: {task.rows:,} rows, a pool of {task.pool_size:,} ({task.source} data)", "bold")
+    yield Words(f"{task.name}: {task.rows:,} rows, a pool of {task.pool_size:,} ({task.source} data)", "bold")
     parts = [
         protocol.model + (" (chat)" if protocol.chat_template else ""),
         f"k = {protocol.k}",
@@ -33,13 +30,12 @@ def _heading(entry: Entry) -> Iterator[RenderableType]:
         "greedy decoding" if task.kind == "generation" else f"{protocol.scoring} scoring",
         *([f"mean of {seeds} seeds"] if seeds > 1 else []),
     ]
-    yield plain(", ".join(parts))
+    yield Words(", ".join(parts))
 
 
-def _scores(entries: Sequence[Entry]) -> Table:
+def _scores(entries: Sequence[Entry]) -> Columns:
     columns = {
-        "retriever": [_name(entry) for entry in entries],
-        **({"annotator": [_annotator(entry) for entry in entries]} if entries[0].method.annotation else {}),
+        **_methods(entries),
         "demos": [f"{entry.mean_demos:.1f}".removesuffix(".0") for entry in entries],
         entries[0].metric: [with_interval(entry.scores[entry.metric]) for entry in entries],
     }
@@ -48,11 +44,12 @@ def _scores(entries: Sequence[Entry]) -> Table:
     if any(entry.gain for entry in entries):
         columns["difference"] = ["baseline", *(difference(entry.gain) if entry.gain else "" for entry in entries[1:])]
         columns["p"] = [p_value(entry.gain.p) if entry.gain else "" for entry in entries]
-    return _table(columns)
+    return columns
 
 
-def _name(entry: Entry) -> str:
-    return entry.retriever + " (ceiling)" * entry.method.ceiling
+def _methods(entries: Sequence[Entry]) -> Columns:
+    columns = {"retriever": [entry.retriever + " (ceiling)" * entry.method.ceiling for entry in entries]}
+    return columns | ({"annotator": [*map(_annotator, entries)]} if entries[0].method.annotation else {})
 
 
 def _annotator(entry: Entry) -> str:
@@ -61,29 +58,26 @@ def _annotator(entry: Entry) -> str:
     return "its own" if annotation.origin == "own" else annotation.annotator
 
 
-def _other_metrics(entries: Sequence[Entry]) -> Table:
+def _other_metrics(entries: Sequence[Entry]) -> Columns:
     others = {name: [with_interval(entry.scores[name]) for entry in entries] for name in list(entries[0].scores)[1:]}
-    return _table({"retriever": [_name(entry) for entry in entries], **others})
-
-
-def _table(columns: dict[str, list[str]]) -> Table:
-    result = table(*columns, numeric=True)
-    for row in zip(*columns.values(), strict=True):
-        result.add_row(*map(plain, row))
-    return result
+    return {**_methods(entries), **others}
 
 
 def _sentences(entries: Sequence[Entry]) -> Iterator[str]:
-    baseline, rows = entries[0].retriever, entries[0].results[0].task.rows
+    def name(entry: Entry) -> str:
+        alone = sum(other.retriever == entry.retriever for other in entries) == 1
+        return entry.retriever if alone else f"{_annotator(entry)} + {entry.retriever}"
+
+    baseline, rows = name(entries[0]), entries[0].results[0].task.rows
     for entry in entries:
         if (gain := entry.gain) and gain.p >= SIGNIFICANT:
             yield (
-                f"{rows:,} {'row is' if rows == 1 else 'rows are'} too few to tell {entry.retriever} from {baseline}: "
+                f"{rows:,} {'row is' if rows == 1 else 'rows are'} too few to tell {name(entry)} from {baseline}: "
                 f"the difference may be anywhere from {100 * gain.low:+.1f} to {100 * gain.high:+.1f} points"
                 + (", and is not significant after correction." if gain.low * gain.high > 0 else ".")
             )
     ranked = [entry for entry in entries if not entry.method.ceiling]
-    if idle := [each.retriever for each in ranked if each.vote and each.vote.score >= each.scores[each.metric].score]:
+    if idle := [name(each) for each in ranked if each.vote and each.vote.score >= each.scores[each.metric].score]:
         yield f"With {', '.join(idle)}, the vote alone scores at least as well as the model."
 
 

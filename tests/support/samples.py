@@ -45,7 +45,7 @@ def own_files(folder, pool=POOL, rows=ROWS):
 def kshot(*arguments, fails=False):
     """Run a command in this process. An exception that would have been a traceback fails the test."""
     result = CliRunner().invoke(main, [str(each) for each in arguments], catch_exceptions=False)
-    assert (result.exit_code != 0) == fails, result.output
+    assert fails in (None, result.exit_code != 0), result.output
     return result
 
 

@@ -1,0 +1,53 @@
+"""Takes records through the levels, each of which builds on the one before."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from random import Random
+
+from kshot.api import with_model
+from kshot.data.task import Task
+from kshot.lending import Shelf
+from kshot.models.base import Model
+from kshot.progress import progress
+from kshot.results.records import Textless
+from kshot.settings import ModelSettings
+from kshot.verification.replay import replay
+from kshot.verification.reproduction import reproduce
+from kshot.verification.verdict import Fault
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A consistent record, with what the further levels need. `folder` enters the one that its paths start from."""
+
+    name: str
+    record: Textless
+    task: Task
+    model: ModelSettings
+    folder: Callable[[], AbstractContextManager[None]] = nullcontext
+
+
+def with_models(claims: Sequence[Claim], level: str, rows: int, seed: int) -> list[Fault]:
+    """The faults of the levels above `consistent`, up to `level`. Each model is loaded once."""
+    faults = []
+    for settings in dict.fromkeys(claim.model for claim in claims):
+        group = [claim for claim in claims if claim.model == settings]
+        with group[0].folder():
+            faults += with_model(settings, partial(_check, group, level, rows, Random(seed), Shelf(settings.device)))
+    return faults
+
+
+def _check(claims: Sequence[Claim], level: str, rows: int, random: Random, shelf: Shelf, model: Model) -> list[Fault]:
+    faults = []
+    with progress(f"Verifying with {model.identity.name}", len(claims)) as advance:
+        for claim in claims:
+            record, task = claim.record, claim.task
+            found = [Fault(claim.name, "replayed", each) for each in replay(record, task, model, rows, random)]
+            if level == "reproduced" and not found:
+                with claim.folder():
+                    found = [Fault(claim.name, "reproduced", each) for each in reproduce(record, task, model, shelf)]
+            faults += found
+            advance(1)
+    return faults

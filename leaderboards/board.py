@@ -1,0 +1,161 @@
+"""A board: a protocol in a YAML file, and the folder in which its entries and its page are kept."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from kshot.data.definition import Strict
+from kshot.data.registry import find_definition, is_yaml
+from kshot.data.schema import read_versioned
+from kshot.errors import KshotError, unknown
+from kshot.settings import Settings
+
+FORMAT = 1
+FOLDER = "leaderboards"
+
+
+class BoardTask(Strict):
+    """A column. What it leaves out is the board's, or the task's own."""
+
+    task: str
+    template: str | None = None
+    metric: str | None = None
+    k: int | None = None
+    max_tokens: int | None = None
+    hash: str | None = None  # of the definition, the pool and the rows
+
+
+class Contender(Strict):
+    """A row that the board's keepers run."""
+
+    name: str
+    retriever: str
+    annotator: str | None = None
+
+
+class Protocol(Strict):
+    format: Literal[1]
+    title: str
+    about: str = ""
+    model: str
+    revision: str | None = None
+    dtype: Literal["float32", "bfloat16", "float16"] = "float32"
+    chat: bool = False
+    data: Literal["builtin", "hub", "local"] | None = None
+    pool_size: int | None = None
+    limit: int | None = None
+    budget: int | None = None
+    k: int
+    order: str = "best-last"
+    scoring: str = "mean"
+    max_tokens: int | None = None
+    seeds: list[int] = Field(default=[0], min_length=1)
+    tasks: list[BoardTask] = Field(min_length=1)
+    field: list[Contender] = Field(default=[])
+
+    @field_validator("tasks", mode="before")
+    @classmethod
+    def _names_alone(cls, tasks: Any) -> Any:
+        return [{"task": each} if isinstance(each, str) else each for each in tasks] if type(tasks) is list else tasks
+
+    @model_validator(mode="after")
+    def _settings_are_valid(self) -> Self:
+        try:
+            for column in self.tasks:
+                Settings.of(self.options(column))
+        except KshotError as error:
+            raise ValueError(str(error).removesuffix(".")) from None
+        return self
+
+    def options(self, column: BoardTask) -> dict[str, Any]:
+        """Those of `kshot.evaluate` that the board fixes."""
+        shared = self.model_dump(exclude={"format", "title", "about", "seeds", "tasks", "field"})
+        own = column.model_dump(include={"template", "k", "max_tokens"}, exclude_none=True)
+        return shared | own | {"metrics": [column.metric] if column.metric else []}
+
+
+@dataclass(frozen=True)
+class Board:
+    """`columns` are by the task's name."""
+
+    path: Path
+    protocol: Protocol
+    columns: dict[str, BoardTask]
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    @property
+    def home(self) -> Path:
+        folder = self.path.parent
+        return folder.parent if folder.name == "boards" else folder
+
+    @property
+    def results(self) -> Path:
+        return self.home / "results" / self.name
+
+    @property
+    def page(self) -> Path:
+        return self.home / f"{self.name}.md"
+
+    def options(self, task: str, data: str | Path | None) -> dict[str, Any]:
+        """`data` is the folder of a board on local data."""
+        options = self.protocol.options(self.columns[task])
+        if self.protocol.data != "local":
+            return options
+        if data is None:
+            raise KshotError(f"The board {self.name} is on local data. Give the folder that holds it with --data.")
+        return options | {"data": str(Path(data).expanduser().absolute())}  # never the words builtin or hub
+
+
+def find_board(name_or_yaml_path: str | Path) -> Board:
+    if is_yaml(name := str(name_or_yaml_path)):
+        return _read(Path(name).expanduser())
+    if name not in (paths := board_paths()):
+        raise unknown("board", name, paths, "For a board of your own, give the path of its .yaml file.")
+    return _read(paths[name])
+
+
+def all_boards(home: Path | None = None) -> list[Board]:
+    """Without `home`, those of the nearest one."""
+    return [_read(path) for path in _in(home or _homes()[0])]
+
+
+def is_installed(board: Board) -> bool:
+    return board.home == _homes()[-1]
+
+
+def board_paths() -> dict[str, Path]:
+    return {path.stem: path for home in reversed(_homes()) for path in _in(home)}
+
+
+def summary(board: Board) -> dict[str, Any]:
+    """What `kshot list boards` shows."""
+    about = board.protocol.model_dump(include={"title", "model", "data", "k", "budget", "seeds"})
+    return {"name": board.name, **about, "tasks": list(board.columns)}
+
+
+def _homes() -> list[Path]:
+    """A leaderboards/ in the current folder, as in a clone, comes before the one that was installed."""
+    installed = Path(str(files("kshot.leaderboards")))
+    return [Path(FOLDER), installed] if _in(Path(FOLDER)) else [installed]
+
+
+def _in(home: Path) -> Sequence[Path]:
+    return sorted(home.glob("boards/*.yaml"))
+
+
+def _read(path: Path) -> Board:
+    protocol = read_versioned(path, Protocol, "board", FORMAT)
+    columns: dict[str, BoardTask] = {}
+    for column in protocol.tasks:
+        if is_yaml(column.task):
+            column = column.model_copy(update={"task": str(path.absolute().parent / column.task)})
+        if columns.setdefault(name := find_definition(column.task).name, column) is not column:
+            raise KshotError(f"{path} has the task {name} twice. Name it once.")
+    return Board(path, protocol, columns)

@@ -1,0 +1,68 @@
+"""Whether an entry is consistent: by itself, and with its board's data."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from kshot.data.load import load_task
+from kshot.data.task import Task
+from kshot.errors import KshotError
+from kshot.leaderboards.board import Board
+from kshot.leaderboards.entries import Entry, Scored
+from kshot.leaderboards.rules import data_hash
+from kshot.results.facts import task_facts
+from kshot.results.pooling import row_scores
+from kshot.settings import Settings
+from kshot.verification import consistency
+from kshot.verification.verdict import Fault
+
+
+def task_loader(board: Board, data: str | Path | None) -> Callable[[str], Task]:
+    """Loads each of the board's tasks once, and refuses other data than the board has pinned."""
+
+    @cache
+    def load(name: str) -> Task:
+        task = load_task(board.columns[name].task, Settings.of(board.options(name, data)).data)
+        check_pinned(board, task)
+        return task
+
+    return load
+
+
+def check_pinned(board: Board, task: Task) -> None:
+    if (pinned := board.columns[task.name].hash) and pinned != (found := data_hash(task_facts(task))):
+        raise KshotError(
+            f"The task {task.name} has the hash {found} here, and the board {board.name} is for {pinned}. Use the "
+            "board's own data, or copy its YAML file without the hashes to make a board for yours."
+        )
+
+
+def alone(entry: Entry) -> Iterator[Fault]:
+    for record in entry.records:
+        faults = list(consistency.without_data(record))
+        if not faults and not _add_up(record):
+            faults = ["its score is not the mean of scores.json"]
+        yield from (Fault(record_name(entry, record), "consistent", fault) for fault in faults)
+
+
+def against_data(entry: Entry, load: Callable[[str], Task]) -> Iterator[Fault]:
+    """For an entry that is sound `alone`, and keeps its board's rules."""
+    for record in entry.records:
+        task = load(record.result.task.name)
+        faults = list(consistency.with_data(record, task))
+        if not faults:
+            real = row_scores(task.metrics[0], [consistency.outcomes(task, record.samples)])
+            faults = [] if np.allclose(real, record.scores, atol=1e-7) else ["scores.json is not what its rows give"]
+        yield from (Fault(record_name(entry, record), "consistent", fault) for fault in faults)
+
+
+def record_name(entry: Entry, record: Scored) -> str:
+    return f"{entry.name}, {record.result.task.name}, seed {record.result.seed}"
+
+
+def _add_up(record: Scored) -> bool:
+    score = next(iter(record.result.metrics.values()))
+    return len(record.scores) == len(record.samples) and consistency.same(score, fmean(record.scores))

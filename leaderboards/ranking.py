@@ -1,0 +1,90 @@
+"""kshot.leaderboard: a board, or any runs, as a ranking in one of four formats."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from kshot.data.registry import find_definition
+from kshot.errors import KshotError
+from kshot.leaderboards import exports, ledger
+from kshot.leaderboards.board import Board, find_board
+from kshot.leaderboards.checking import alone
+from kshot.leaderboards.entries import Entry, entries_in, submissions_in
+from kshot.leaderboards.page import page
+from kshot.leaderboards.rules import admit
+from kshot.leaderboards.standings import Table, tables
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    """What `kshot.leaderboard` returns. It prints as Markdown."""
+
+    _board: Board | None = field(repr=False)
+    _entries: list[Entry] = field(repr=False)
+    _tables: list[Table] = field(repr=False)
+
+    def to_markdown(self) -> str:
+        return page(self._board, self._entries, self._tables)
+
+    def to_latex(self) -> str:
+        return exports.latex(self._tables, self._board.protocol.title if self._board else "Retrievers")
+
+    def to_csv(self) -> str:
+        return exports.csv(self._tables)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"board": self._board.name if self._board else None, "rows": exports.rows(self._tables)}
+
+    __str__ = _repr_markdown_ = to_markdown
+
+
+def leaderboard(
+    board: str | Path | None = None, runs: str | Path | Sequence[str | Path] = (), *, against: str | None = None
+) -> Leaderboard:
+    """A board with its entries, and beside them those of `runs`; or without a board, `runs` alone.
+
+    A run is the folder of a run or of a submission. `against` names the entry to compare with, in place of the leader.
+    """
+    folders = [Path(each).expanduser() for each in ([runs] if isinstance(runs, str | Path) else runs)]
+    if board is None and not folders:
+        raise KshotError("There is nothing to rank. Name a board (see `kshot list boards`), or the folders of runs.")
+    found = None if board is None else find_board(board)
+    kept = submissions_in(found.results) if found else []
+    taken = {entry.name for entry in kept}
+    added = [
+        replace(entry, name=f"{entry.name} (not submitted)") if entry.name in taken else entry
+        for entry in _joined([entry for folder in folders for entry in entries_in(folder)])
+    ]
+    return Leaderboard(found, [*kept, *added], rank(found, [*kept, *added], against))
+
+
+def rank(board: Board | None, entries: Sequence[Entry], against: str | None = None) -> list[Table]:
+    for entry in entries:
+        for fault in alone(entry):
+            raise KshotError(f"{entry.folder} is not consistent: {fault.record}: {fault.fault}. Run it again.")
+    admit(entries, board)
+    tasks: dict[str, tuple[str, str]]
+    if board:
+        definitions = [find_definition(column.task) for column in board.columns.values()]
+        tasks = {each.name: (each.kind, each.family) for each in definitions}
+    else:
+        facts = [record.result.task for entry in entries for record in entry.records]
+        tasks = {each.name: (each.kind, each.family) for each in facts}
+    return tables(entries, tasks, ledger.levels(entries, board.results if board else None), against)
+
+
+def _joined(entries: Sequence[Entry]) -> list[Entry]:
+    """A method may have run on some tasks in one folder and on others in another, or twice with the same result."""
+    joined: dict[tuple[str, object], Entry] = {}
+    for entry in entries:
+        key = entry.name, entry.declaration
+        earlier = joined.get(key, replace(entry, records=[]))
+        seen = [(each.result.task, each.result.protocol, each.result.seed, each.samples) for each in earlier.records]
+        new = [
+            each
+            for each in entry.records
+            if (each.result.task, each.result.protocol, each.result.seed, each.samples) not in seen
+        ]
+        joined[key] = replace(earlier, records=[*earlier.records, *new])
+    return list(joined.values())

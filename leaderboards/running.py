@@ -1,0 +1,68 @@
+"""kshot.run_board: a run with exactly the settings that a board requires."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from kshot.api import checked_grid, each_once, forecast_grids, listed, run_grids, with_model
+from kshot.errors import KshotError, unknown
+from kshot.evaluator import Grid
+from kshot.leaderboards.board import Board, find_board
+from kshot.leaderboards.checking import check_pinned
+from kshot.results.forecast import Forecast
+from kshot.results.report import Report
+from kshot.settings import Settings
+
+_FREE = ("device", "processes", "trust_remote_code")  # the options of `kshot run` that change no result
+_FLAGS = {"k": "-k", "seeds": "--seed", "metrics": "--metric"}
+
+
+def run_board(
+    board: str | Path,
+    retrievers: Any = (),
+    *,
+    annotator: Any = None,
+    tasks: str | Sequence[str] = (),
+    data: str | Path | None = None,
+    out: str | Path | None = None,
+    dry_run: bool = False,
+    **options: Any,
+) -> Report | Forecast:
+    """Run retrievers on a board, as `kshot run --board` does; without any, the board's own field.
+
+    `tasks` keeps some of the board's. `data` is the folder of a board on local data.
+    """
+    found = find_board(board)
+    if fixed := [name for name in options if name not in _FREE]:
+        flag = _FLAGS.get(fixed[0], "--" + fixed[0].replace("_", "-"))
+        raise KshotError(f"{flag} is not for a run on a board, which has its own settings. Leave it out.")
+    if data is not None and found.protocol.data != "local":
+        raise KshotError(f"The board {found.name} is not on local data. Leave out --data.")
+    each_once("task", names := listed(tasks) or list(found.columns))
+    grids: list[Grid] = []
+    for name in names:
+        if name not in found.columns:
+            raise unknown(f"task of {found.name}", name, found.columns)
+        for chooser, methods in _by_annotator(found, listed(retrievers), annotator):
+            settings = Settings.of(found.options(name, data) | options | {"annotator": chooser})
+            grid = checked_grid(found.columns[name].task, methods, found.protocol.seeds, settings)
+            check_pinned(found, grid.tasks[0])
+            grids.append(replace(grid, shelf=grids[0].shelf) if grids else grid)
+    if dry_run:
+        return with_model(settings.model, partial(forecast_grids, grids))
+    noted = {"board": str(found.path.absolute()) if Path(board).suffix else found.name}
+    return with_model(settings.model, partial(run_grids, grids, out, noted))
+
+
+def _by_annotator(board: Board, retrievers: list[Any], annotator: Any) -> list[tuple[Any, list[Any]]]:
+    if annotator is not None and board.protocol.budget is None:
+        raise KshotError(f"The board {board.name} has no label budget. Leave out --annotator.")
+    if retrievers:
+        return [(annotator, retrievers)]
+    if annotator is not None or not board.protocol.field:
+        raise KshotError("There is no retriever to run. Name one with -r.")
+    field = board.protocol.field
+    annotators = dict.fromkeys(each.annotator for each in field)
+    return [(name, [each.retriever for each in field if each.annotator == name]) for name in annotators]

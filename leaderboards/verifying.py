@@ -1,0 +1,125 @@
+"""kshot.verify: finds the task and the model behind a run or a submission, and has its records checked."""
+
+import re
+import secrets
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from kshot.data.task import Task
+from kshot.errors import KshotError, unknown
+from kshot.hashing import digest
+from kshot.leaderboards import checking, ledger
+from kshot.leaderboards.board import Board, find_board
+from kshot.leaderboards.entries import Entry, is_submission, read_submission
+from kshot.leaderboards.rules import breaches
+from kshot.reopening import model_settings, reopen_task, where_it_ran
+from kshot.results import storage
+from kshot.results.records import ProtocolFacts, Record
+from kshot.settings import LEVELS, ModelSettings, Settings, whole_number
+from kshot.verification import consistency
+from kshot.verification.levels import Claim, with_models
+from kshot.verification.verdict import Fault, Verdict
+
+_COMMIT = re.compile(r"[0-9a-f]{40}")
+
+
+def verify(
+    folder: str | Path,
+    level: str = "consistent",
+    *,
+    data: str | Path | None = None,
+    board: str | Path | None = None,
+    rows: int = 8,
+    seed: int | None = None,
+    record: bool = False,
+    device: str = "auto",
+    base_url: str | None = None,
+    trust_remote_code: bool = False,
+) -> Verdict:
+    """Check a run or a submission, as `kshot verify` does. Only the level `reproduced` runs the retriever's code."""
+    if level not in LEVELS:
+        raise unknown("level", str(level), LEVELS)
+    rows, path = whole_number("rows", rows, 1), Path(folder).expanduser()
+    ours = {"device": device, "base_url": base_url, "trust_remote_code": trust_remote_code}
+    if is_submission(path):
+        entry = read_submission(path)
+        assert entry.declaration is not None
+        found = find_board(board or entry.declaration.board)
+        count, checked = len(entry.records), list(_submission(entry, found, data, ours))
+    elif record or board:
+        raise KshotError(f"--record and --board are for a submission, and {path} is none. See `kshot submit`.")
+    else:
+        folders = storage.record_folders(path)
+        count, checked = len(folders), list(_run(path, folders, data, level, ours))
+
+    faults, claims = [each for each in checked if isinstance(each, Fault)], [c for c in checked if isinstance(c, Claim)]
+    drawn_with = None
+    if level != "consistent" and not faults:
+        drawn_with = secrets.randbelow(10**9) if seed is None else whole_number("seed", seed, 0)
+        faults = with_models(claims, level, rows, drawn_with)
+    if record and not faults:
+        ledger.note(entry, found.results, level)
+    return Verdict(level, count, faults, drawn_with)
+
+
+def _submission(entry: Entry, board: Board, data: str | Path | None, ours: dict[str, Any]) -> Iterator[Fault | Claim]:
+    """The board says which data and which model, and nothing that the submitter wrote does."""
+    load = checking.task_loader(board, data)
+    faults = [Fault(entry.name, "consistent", each) for each in dict.fromkeys(breaches(entry, board))]
+    if faults := faults or list(checking.alone(entry)) or list(checking.against_data(entry, load)):
+        yield from faults
+        return
+    for record in entry.records:
+        name = record.result.task.name
+        model = _as_it_was(Settings.of(board.options(name, data)).model, record.result.protocol, ours)
+        yield Claim(checking.record_name(entry, record), record, load(name), model)
+
+
+def _run(
+    run: Path, folders: list[Path], data: str | Path | None, level: str, ours: dict[str, Any]
+) -> Iterator[Fault | Claim]:
+    tasks: dict[str, Task] = {}
+    scores = []
+    for folder in folders:
+        name = folder.relative_to(run).as_posix() if folder != run else run.name
+        try:
+            record = storage.read_record(folder)
+        except KshotError as error:
+            yield Fault(name, "consistent", str(error).removesuffix("."))
+            continue
+        result = record.result
+        scores.append((result.task.name, result.method.retriever, result.seed, next(iter(result.metrics.values()), 0)))
+        if not (faults := list(consistency.without_data(record))):
+            _refuse_foreign_code(record, level == "reproduced" or ours["trust_remote_code"])
+            key = digest(result.task.model_dump(), list(result.metrics), record.origin and record.origin.model_dump())
+            tasks[key] = tasks.get(key) or reopen_task(record, None if data is None else str(data))
+            faults = list(consistency.with_data(record, tasks[key]))
+        yield from (Fault(name, "consistent", fault) for fault in faults)
+        if not faults and level != "consistent":
+            model = _as_it_was(model_settings(record), result.protocol, ours)
+            yield Claim(name, record, tasks[key], model, partial(where_it_ran, record))
+    if (summary := run / storage.RUN).is_file() and len(scores) == len(folders):
+        with storage.reading(summary):
+            for row in storage.read_json(summary)["results"]:
+                if (row["task"], row["retriever"], row["seed"], row["score"]) not in scores:
+                    fault = f"the score of {row['retriever']} on {row['task']} is that of no record"
+                    yield Fault(storage.RUN, "consistent", fault)
+
+
+def _refuse_foreign_code(record: Record, allowed: bool) -> None:
+    if not allowed and (foreign := [name for name in record.result.metrics if name.startswith("evaluate:")]):
+        raise KshotError(f"The metric {foreign[0]} is code, which is not run unasked. Pass --trust-remote-code.")
+
+
+def _as_it_was(settings: ModelSettings, protocol: ProtocolFacts, ours: dict[str, Any]) -> ModelSettings:
+    """An address in a file is never contacted, since the verifier's key would go there."""
+    if (settings.base_url is None) != (ours["base_url"] is None):
+        remedy = "Give its address with --base-url" if settings.base_url else "Leave out --base-url"
+        raise KshotError(f"This model ran {'on a server' if settings.base_url else 'locally'}. {remedy}.")
+    if settings.base_url:
+        return replace(settings, **ours)
+    revision = protocol.revision if _COMMIT.fullmatch(protocol.revision) else None
+    return replace(settings, revision=revision, dtype=protocol.dtype, **ours)

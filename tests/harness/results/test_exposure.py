@@ -1,0 +1,34 @@
+from types import SimpleNamespace
+
+import pytest
+
+from kshot.results.exposure import exposure
+from kshot.results.records import CheckpointFacts, TrainingData
+
+
+def result(task, trained_on, rows_seen=0):
+    data = [TrainingData(name=n, family=f, corpus=c, source="local", rows=1, hash="") for n, f, c in trained_on]
+    checkpoints = [CheckpointFacts(method="udr", weights_hash="", trained_on=data, rows_seen=rows_seen)] if data else []
+    method = SimpleNamespace(checkpoints=checkpoints, annotation=None)
+    return SimpleNamespace(method=method, task=SimpleNamespace(name=task[0], family=task[1], corpus=task[2]))
+
+
+SST5, OWN = ("sst5", "sentiment", "rotten-tomatoes"), ("custom",) * 3
+
+
+@pytest.mark.parametrize(
+    ("task", "trained_on", "rows_seen", "expected"),
+    [
+        (SST5, [SST5], 0, "seen"),
+        (("yelp", "sentiment", "yelp"), [SST5], 0, "related"),
+        (("quotes", "style", "rotten-tomatoes"), [SST5], 0, "related"),
+        (("subj", "subjectivity", "subj"), [SST5], 3, "related"),
+        (("trec", "topic", "trec"), [SST5], 0, "unseen"),
+        (SST5, [], 0, "unknown"),
+        (OWN, [SST5], 0, "unseen"),
+        (OWN, [OWN], 0, "unknown"),
+        (OWN, [OWN], 1, "seen"),
+    ],
+)
+def test_the_manifest_decides(task, trained_on, rows_seen, expected):
+    assert exposure(result(task, trained_on, rows_seen)) == expected

@@ -1,0 +1,150 @@
+"""Running on a board, submitting to it, and keeping its page."""
+
+import gzip
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from boards import SAID, edit_json, enter, record_in, write_board, write_task
+from samples import POOL, ROWS, kshot, kshot_process
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def board(tmp_path, brisk_model):
+    return write_board(tmp_path, brisk_model, seeds=[0, 1], order="best-first")
+
+
+def test_a_run_on_a_board_is_the_run_with_its_settings(board, tmp_path, brisk_model):
+    on_board = kshot("run", "--board", board, "-r", "random", "--out", tmp_path / "a", "--json")
+    settings = ["-k", 2, "--seed", 0, "--seed", 1, "--order", "best-first", "--model", brisk_model]
+    by_hand = kshot(
+        "run", "-t", tmp_path / "tickets.yaml", "-r", "random", *settings, "--out", tmp_path / "b", "--json"
+    )
+    assert json.loads(on_board.stdout)["results"] == json.loads(by_hand.stdout)["results"]
+    assert json.loads(by_hand.stdout)["requests"]["computed"] == 0
+
+
+def test_without_a_retriever_the_boards_field_runs_each_with_its_annotator(tmp_path, brisk_model, tiny_encoder):
+    field = [{"name": "Plain", "retriever": "bm25"}]
+    field.append({"name": "Covering", "retriever": "bm25", "annotator": f"mfl:encoder={tiny_encoder}"})
+    board = write_board(tmp_path, brisk_model, budget=3, field=field)
+    report = json.loads(kshot("run", "--board", board, "--out", tmp_path / "out", "--json").stdout)
+    assert [each["annotator"] for each in report["summaries"]] == ["random", field[1]["annotator"]]
+    assert "Pick it with -r" in kshot("submit", tmp_path / "out", *SAID, fails=True).stderr
+    kshot("submit", tmp_path / "out", *SAID, "--annotator", field[1]["annotator"])
+    page = kshot("leaderboard", board).stdout
+    assert "| 1 | Covering |" in page and "Not run yet: Plain." in page
+
+
+@pytest.mark.parametrize(
+    "option", [["-k", 8], ["--seed", 1], ["--limit", 3], ["--data", "hub"], ["--no-chat"]], ids=str
+)
+def test_a_setting_of_the_board_cannot_be_overruled(board, option):
+    assert "Leave" in kshot("run", "--board", board, "-r", "bm25", *option, fails=True).stderr
+
+
+def test_other_data_than_the_board_pins_is_refused_before_the_run(tmp_path, brisk_model):
+    board = write_board(tmp_path, brisk_model, [{"task": write_task(tmp_path, "tickets"), "hash": "abc"}])
+    assert "is for abc" in kshot("run", "--board", board, "-r", "bm25", fails=True).stderr
+
+
+def test_a_submission_holds_no_text_of_the_data_and_no_place_of_it(board, tmp_path):
+    _, submission = enter(board, "bm25")
+    assert submission == tmp_path / "results" / "board" / "bm25"
+    files = [path for path in submission.rglob("*") if path.is_file()]
+    content = b"".join(
+        gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes() for path in files
+    )
+    assert len(files) == 7
+    assert not [text for text, _ in [*POOL, *ROWS, (str(tmp_path), "")] if text.encode() in content]
+
+
+@pytest.mark.parametrize(
+    ("options", "field"),
+    [(["-k", 3], "protocol.k is 3"), (["--seed", 2], r"seeds is [0, 1, 2]"), (["--limit", 5], "task.rows")],
+    ids=["k", "seeds", "rows"],
+)
+def test_a_run_with_another_protocol_is_refused_with_the_field_named(board, tmp_path, brisk_model, options, field):
+    settings = ["-k", 2, "--seed", 0, "--seed", 1, "--order", "best-first", "--model", brisk_model, *options]
+    kshot("run", "-t", tmp_path / "tickets.yaml", "-r", "random", *settings, "--out", tmp_path / "other")
+    assert field in kshot("submit", tmp_path / "other", *SAID, "--board", board, fails=True).stderr
+    assert not (tmp_path / "results").exists()
+    enter(board, "bm25")
+    assert field in kshot("leaderboard", board, tmp_path / "other", fails=True).stderr
+
+
+def test_a_row_made_of_each_tasks_best_setting_is_refused(tmp_path, brisk_model):
+    board = write_board(tmp_path, brisk_model, [write_task(tmp_path, "a"), write_task(tmp_path, "b")])
+    _, submission = enter(board, "bm25")
+    edit_json(submission / "b/seed-0/result.json", lambda result: result["method"]["options"].update(b=0.1))
+    assert "one setting for all tasks" in kshot("leaderboard", board, fails=True).stderr
+
+
+def test_check_fails_on_a_stale_page_and_on_a_forged_record(board, tmp_path):
+    (tmp_path / "README.md").write_text("Mine.\n")
+    _, submission = enter(board, "bm25")
+    assert "Out of date" in kshot("leaderboard", board, "--check", fails=True).stderr
+    kshot("leaderboard", board, "--write")
+    kshot("leaderboard", board, "--check")
+    assert (tmp_path / "board.md").read_text() == kshot("leaderboard", board).stdout
+    assert (tmp_path / "README.md").read_text() == "Mine.\n"
+
+    edit_json(record_in(submission) / "result.json", lambda result: result["metrics"].update(accuracy=1.0))
+    edit_json(record_in(submission) / "scores.json", lambda file: file.update(scores=[1.0] * len(ROWS)))
+    for flag in ("--write", "--check"):
+        assert "but its rows give" in kshot("leaderboard", board, flag, fails=True).stderr
+
+
+def test_a_board_on_local_data_says_so_and_says_what_it_could_not_recompute(tmp_path, brisk_model):
+    (folder := tmp_path / "data" / "subj").mkdir(parents=True)
+    for name, rows in (("train", POOL), ("test", ROWS)):
+        lines = [json.dumps({"text": text, "label": at % 2}) + "\n" for at, (text, _) in enumerate(rows)]
+        (folder / f"{name}.jsonl").write_text("".join(lines))
+    board, data = write_board(tmp_path, brisk_model, ["subj"], data="local"), ["--data", tmp_path / "data"]
+    assert "--data" in kshot("run", "--board", board, "-r", "bm25", fails=True).stderr
+    _, submission = enter(board, "bm25", run=data)
+    assert "not recomputed" not in kshot("leaderboard", board, "--write", *data).stderr
+    assert "1 records were not recomputed, for want of the data: bm25" in kshot("leaderboard", board, "--check").stderr
+    assert "local samples" in (page := (tmp_path / "board.md").read_text()) and "| subj | accuracy | 8 | 6 |" in page
+    assert "--data" in kshot("verify", submission, "--board", board, fails=True).stderr
+
+
+def test_a_checkpoints_training_cannot_be_denied(board):
+    run, _ = enter(board, "bm25")
+    data = {"name": "tickets", "source": "files", "rows": 8, "hash": "0"}
+    checkpoint = {"method": "udr", "weights_hash": "0", "trained_on": [data], "rows_seen": 0}
+    for result in run.rglob("result.json"):
+        edit_json(result, lambda content: content["method"].update(checkpoints=[checkpoint]))
+    assert "trained on tickets" in kshot("submit", run, *SAID, "--name", "Trained", fails=True).stderr
+    kshot("submit", run, *SAID, "--name", "Trained", "--training-data", "tickets")
+    rows = json.loads(kshot("leaderboard", board, "--json").stdout)["rows"]
+    assert {row["name"]: row["exposure"]["tickets"] for row in rows} == {"bm25": "untrained", "Trained": "seen"}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format": 2}, "Upgrade kshot"),
+        ({"limt": 3}, "Did you mean limit?"),
+        ({"order": "worst-last"}, "Unknown order"),
+        ({"tasks": [{"task": "trec", "templat": "udr"}]}, "Did you mean template?"),
+        ({"tasks": ["trec", "trec"]}, "twice"),
+    ],
+    ids=["format", "key", "value", "inner key", "task twice"],
+)
+def test_a_faulty_board_file_is_explained(tmp_path, change, message):
+    assert message in kshot("leaderboard", write_board(tmp_path, "any", **change), fails=True).stderr
+
+
+def test_the_stored_boards_are_consistent_and_their_pages_current_without_a_heavy_import():
+    script = (
+        "import sys; from kshot.cli import main\n"
+        "main(['leaderboard', '--check'], standalone_mode=False)\n"
+        "print(sorted({'torch', 'transformers', 'faiss', 'evaluate'} & set(sys.modules)))"
+    )
+    result = kshot_process(command=[sys.executable, "-c", script], cwd=ROOT)
+    assert (result.returncode, result.stdout) == (0, "[]\n")

@@ -1,0 +1,113 @@
+"""Rankings of records whose rows are right or wrong as this file says."""
+
+import csv
+import io
+import json
+import re
+
+import pytest
+from markdown_it import MarkdownIt
+from scipy.stats import binomtest
+
+import kshot as api
+
+from boards import edit_json, write_board, write_task
+from samples import kshot
+
+# Of six rows, those that are right. `top` leads `mid` by 8 rows to none, and `near` by 2 to 1.
+RIGHT = {
+    "top": {"a": "111111", "b": "111110", "c": "111100", "g": "100000"},
+    "near": {"a": "111110", "b": "111101", "c": "111100", "g": "110000"},
+    "mid": {"a": "110000", "b": "111000", "c": "110000", "g": "000000"},
+    "part": {"a": "111111", "b": "111111"},
+}
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory, brisk_model):
+    folder = tmp_path_factory.mktemp("board")
+    tasks = [
+        write_task(folder, *each) for each in (("a", "one"), ("b", "one"), ("c", "two"), ("g", "two", "generation"))
+    ]
+    board = write_board(folder, brisk_model, tasks)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KSHOT_CACHE", str(folder / "cache"))
+        api.run_board(board, ["bm25", "oracle-leak"], out=folder / "run")
+    said = {"author": "A tester", "code": "here", "revision": "1", "training_data": "none"}
+    api.submit(folder / "run", retriever="oracle-leak", **said)
+    for name, tasks in RIGHT.items():
+        submission = api.submit(folder / "run", retriever="bm25", name=name, **said)
+        for record in submission.glob("*/seed-0"):
+            if (right := tasks.get(record.parent.name)) is None:
+                (record / "result.json").unlink()
+                continue
+            edit_json(record / "scores.json", lambda file, right=right: file.update(scores=[*map(int, right)]))
+            edit_json(
+                record / "result.json",
+                lambda file, right=right: file.update(metrics=dict.fromkeys(file["metrics"], right.count("1") / 6)),
+            )
+    return board
+
+
+def rows_of(board, kind="classification", **options):
+    return {row["name"]: row for row in api.leaderboard(board, **options).to_dict()["rows"] if row["kind"] == kind}
+
+
+def test_means_and_ranks_keep_classification_and_generation_apart(made):
+    rows = rows_of(made)
+    assert [(name, row["rank"]) for name, row in rows.items()] == [
+        *(("top", 1), ("near", 2), ("mid", 3), ("part", None), ("oracle-leak", None))
+    ]
+    assert [rows[name]["mean"]["score"] for name in ("top", "near", "mid")] == pytest.approx([15 / 18, 14 / 18, 7 / 18])
+    assert [rows[name]["mean_rank"] for name in ("top", "near", "mid")] == pytest.approx([4 / 3, 5 / 3, 3])
+    assert rows["top"]["families"] == pytest.approx({"one": 11 / 12})
+    assert rows["part"]["mean"] is None and rows["part"]["tasks"] == {"a": 1, "b": 1}
+    assert [*rows_of(made, "generation")] == ["near", "top", "mid", "oracle-leak"]
+
+
+def test_an_entry_is_level_with_the_leader_by_mcnemars_test_and_holms_correction(made):
+    rows = rows_of(made)
+    assert rows["mid"]["gap"]["p"] == pytest.approx(2 * binomtest(0, 8).pvalue)
+    assert [(rows[name]["tied"], rows[name]["reference"]) for name in ("near", "mid")] == [
+        (True, "top"),
+        (False, "top"),
+    ]
+    assert rows_of(made, against="mid")["top"]["gap"]["difference"] == pytest.approx(8 / 18)
+    assert "Did you mean near" in kshot("leaderboard", made, "--against", "naer", fails=True).stderr
+
+
+def test_runs_alone_make_a_private_board_with_the_scores_of_the_run(made):
+    run = made.parent / "run"
+    reported = json.loads((run / "run.json").read_text())["results"]
+    rows = json.loads(kshot("leaderboard", run, run, "--json").stdout)["rows"]
+    shown = {(task, row["name"]): score for row in rows for task, score in row["tasks"].items()}
+    assert shown == {(each["task"], each["retriever"]): each["score"] for each in reported}
+
+
+HOSTILE = [
+    "=1+1",
+    "a | b\n# c",
+    "[x](http://e.org) <b>*y*</b> `z` $m$ www.e.org",
+    r"50% & \input{x}_1 ^~#",
+    "[1] -- @me",
+]
+
+
+@pytest.mark.parametrize("text", HOSTILE, ids=range(len(HOSTILE)))
+def test_a_submitters_text_stays_text_in_every_format(made, tmp_path, text):
+    said = dict.fromkeys(("name", "author", "code", "revision", "training_data"), text)
+    entry = api.submit(made.parent / "run", retriever="bm25", out=tmp_path / "entry", **said)
+    ranking, one_line = api.leaderboard(made, entry), " ".join(text.split())
+
+    cells = [token.children for token in MarkdownIt().enable("table").parse(ranking.to_markdown()) if token.children]
+    theirs = [cell for cell in cells if "".join(part.content for part in cell) == one_line]
+    assert len(theirs) == 7 and {part.type for cell in theirs for part in cell} == {"text"}
+
+    names = [row["name"] for row in csv.DictReader(io.StringIO(ranking.to_csv()))]
+    assert ("'\t" + text if text.startswith("=") else text) in names
+
+    known = r"\\(begin|end|centering|linewidth|(top|mid|bottom)rule|caption|approx|text[a-z]+\{\})"
+    rest = re.sub(r"\\[\\&%$#_{}]", "", re.sub(known, "", ranking.to_latex().replace(r"$^\dagger$", "")))
+    assert not re.search(r"[\\%#_^~<>|]|\n\[", rest)
+    lines = [line for line in ranking.to_latex().split(r"\end{tabular}")[0].splitlines() if line.endswith(r"\\")]
+    assert len({line.count(" & ") for line in lines}) == 1
