@@ -1,0 +1,47 @@
+"""Runs and submits whatever a board's field still lacks, and writes the pages. Run it in a clean clone.
+
+    python benchmarks/boards.py full-pool
+    python benchmarks/boards.py budget-18 --data DIR [--only Vote-k]
+
+To run an entry again, delete its folder in leaderboards/results/.
+"""
+
+import argparse
+import logging
+import subprocess
+import tempfile
+
+import kshot
+from kshot.leaderboards.board import find_board
+from kshot.leaderboards.entries import submissions_in
+
+_FEEDBACK = "720 pool rows each of trec, sst5, subj and agnews, with gpt2's feedback"
+_HOTPOTQA = "320 HotpotQA questions, with model-written paraphrases"
+TRAINING_DATA = {"udr": _FEEDBACK, "epr": _FEEDBACK, **{f"insquad-{name}": _HOTPOTQA for name in ("fl", "gc", "ld")}}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("board")
+    parser.add_argument("--data", metavar="DIR")
+    parser.add_argument("--only", action="append", metavar="NAME")
+    parser.add_argument("--rows", type=int, default=8, help="to score again, of each record")
+    arguments = parser.parse_args()
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("kshot").setLevel(logging.INFO)
+    board, data = find_board(arguments.board), arguments.data
+    done = {entry.name for entry in submissions_in(board.results)}
+    commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], text=True).strip()
+    for each in board.protocol.field:
+        if each.name in done or each.name not in (arguments.only or [each.name]):
+            continue
+        with tempfile.TemporaryDirectory() as run:
+            kshot.run_board(board.path, each.retriever, annotator=each.annotator, data=data, out=run)
+            trained_on = TRAINING_DATA.get(each.retriever, "none")
+            folder = kshot.submit(run, author="kshot", code="Built in", revision=commit, training_data=trained_on)
+        print(kshot.verify(folder, "reproduced", data=data, board=board.path, rows=arguments.rows, record=True))
+    kshot.update_pages(board.path, data=data)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,126 @@
+"""All that programs may rely on, against surface.txt. Add names to that file; never remove or change one."""
+
+import inspect
+import json
+import shutil
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+
+import click
+
+import kshot as api
+from kshot import langchain, protocol
+from kshot.cli import main
+from kshot.models.base import Model
+from kshot.settings import Settings
+
+from samples import kshot
+
+HERE = Path(__file__).parent
+LINES = [line.split(" | ") for line in (HERE / "surface.txt").read_text().splitlines()]
+PINNED = {(place, name) for place, names in LINES for name in names.split()}
+BY_NAME = {"metrics", "tasks", "families", "exposure", "options", "development", "rows"}  # their keys are users' names
+
+
+def compare(found, kind):
+    pinned = {(place, name) for place, name in PINNED if place.startswith(kind)}
+    assert not pinned - found, "A released name is gone or has changed."
+    assert not found - pinned, "These are new. Add them to surface.txt."
+
+
+def parameters(name, function):
+    """Each with its position, if it has one, and its default."""
+    for at, each in enumerate(inspect.signature(function).parameters.values()):
+        if each.name != "self" and each.kind is not each.VAR_KEYWORD:
+            place = "" if each.kind is each.KEYWORD_ONLY else f"{at}:"
+            default = "" if each.default is each.empty else f"={each.default!r}"
+            yield f"python {name}()", place + each.name + default.replace(" ", "")
+
+
+def members(kind):
+    for name in {*vars(kind), *(each.name for each in (fields(kind) if is_dataclass(kind) else ()))}:
+        if not name.startswith("_"):
+            yield f"python {kind.__name__}", name
+            if inspect.isroutine(member := getattr(kind, name, None)):
+                yield from parameters(f"{kind.__name__}.{name}", member)
+
+
+def python_surface():
+    yield from (("python kshot", name) for name in api.__all__)
+    public = [getattr(api, name) for name in api.__all__]
+    adapters = [langchain.ExampleSelector, langchain.ChatExampleSelector]
+    for_plugins = [protocol.Encoder, protocol.Scorer, protocol.Checkpoint, protocol.Labels, protocol.Belief]
+    for each in (*public, *adapters, *for_plugins, protocol.Retriever, protocol.Annotator):
+        yield from members(each) if inspect.isclass(each) else parameters(each.__name__, each)
+    for each in (api.Files, api.Demo, api.Query, *adapters, Model.score, Model.generate):
+        yield from parameters(each.__qualname__, each)
+    for function in (api.evaluate, api.dry_run, api.check, api.verify, api.leaderboard):
+        yield from members(inspect.signature(function).return_annotation)
+    for group in Settings.of({}):
+        yield from (("python **options", f"{each.name}={each.default!r}") for each in fields(group))
+
+
+def flags(command, path):
+    for option in command.params:
+        yield from ((path, flag) for flag in (*option.opts, *option.secondary_opts))
+        yield from ((path, f"{option.opts[-1]}={choice}") for choice in getattr(option.type, "choices", ()))
+    if isinstance(command, click.Group):
+        for name in command.list_commands(context := click.Context(command)):
+            yield from flags(command.get_command(context, name), f"{path} {name}")
+
+
+def command_surface():
+    yield from flags(main, "kshot")
+    for what in ("tasks", "retrievers", "annotators", "boards"):
+        for each in json.loads(kshot("list", what, "--json").stdout):
+            yield f"kshot {what}", each["name"]
+            yield from ((f"kshot {what}", f"{each['name']}:{option}") for option in each.get("options", ()))
+
+
+def keys(value, path):
+    for each in value if isinstance(value, list) else [value]:
+        for key, inner in each.items() if isinstance(each, dict) else ():
+            yield path, key
+            if key not in BY_NAME or isinstance(inner, list):
+                yield from keys(inner, f"{path} .{key}")
+
+
+def json_surface(models, encoder):
+    """In a copy of formats/1."""
+    task = Path("task.yaml")
+    other = '  other: {input: "{text}", demonstration: "{input}: {target}"}\nsources:'
+    Path("two.yaml").write_text(task.read_text().replace("sources:", other))
+    run = ["-r", "random", "-r", "bm25", "--model", models[0], "-k", 2, "--limit", 2]
+    train = ["train", "udr", "-t", task, "--model", models[0], "--encoder", encoder, "--steps", 1, "--out", "trained"]
+    commands = {
+        "run": ["run", "-t", task, *run, "--out", "new"],
+        "run --dry-run": ["run", "-t", task, *run, "--dry-run"],
+        **{f"analyze {kind}": ["analyze", kind, "-t", "two.yaml", *run] for kind in ("order", "template")},
+        "analyze quantity": ["analyze", "quantity", "-t", task, *run, "-k", 1],
+        "analyze unseen": ["analyze", "unseen", "-t", task, *run, "-r", "insquad-gc:checkpoint=checkpoint"],
+        "analyze transfer": ["analyze", "transfer", "-t", task, *run, "--model", models[1]],
+        "analyze budget": ["analyze", "budget", "-t", task, *run, "--budget", 3, "--budget", 4],
+        "train --dry-run": [*train, "--dry-run"],
+        "train": train,
+        **{f"list {what}": ["list", what] for what in ("tasks", "retrievers", "annotators", "boards")},
+        "check": ["check", "bm25"],
+        "verify": ["verify", "run"],
+        "leaderboard": ["leaderboard", "board.yaml", "run"],
+    }
+    for name, arguments in commands.items():
+        yield from keys(json.loads(kshot(*arguments, "--json").stdout), f"json {name}")
+    yield from keys(api.inspect("new"), "json inspect")
+    yield from keys(api.evaluate(task, "bm25", model=models[0], limit=2).to_rows(), "json to_rows")
+
+
+def test_the_functions_and_classes():
+    compare(set(python_surface()), "python ")
+
+
+def test_the_commands_and_flags():
+    compare(set(command_surface()), "kshot")
+
+
+def test_the_json_fields(tmp_path, monkeypatch, brisk_model, tiny_encoder):
+    monkeypatch.chdir(shutil.copytree(HERE / "formats" / "1", tmp_path / "1"))
+    compare(set(json_surface([brisk_model, shutil.copytree(brisk_model, "model")], tiny_encoder)), "json ")
