@@ -81,17 +81,16 @@ def run_grids(grids: Sequence[Grid], out: str | Path | None, noted: Mapping[str,
     if folder:
         storage.check_writable(folder)
     trials = _plan(grids, model)
-    answers = CachedModel(model).answer(evaluator.requests(trials))
-    records = [evaluator.judge(trial, answers.by_request, model) for trial in trials]
+    spent = evaluator.spent_on_choosing(trials)
+    answers = CachedModel(model, spent).answer(evaluator.requests(trials))
+    records = [evaluator.judge(trial, answers, model) for trial in trials]
     _warn(caution for record in records for caution in cautions.about_record(record))
     entries = [
         compare_task([record for record in records if record.result.task.name == name], metrics)
         for name, metrics in {task.name: task.metrics for grid in grids for task in grid.tasks}.items()
     ]
-    choosing = evaluator.spent_on_choosing(trials)
-    computed, cached = answers.computed + choosing.computed, answers.cached + choosing.cached
-    report = Report(with_holm(entries), computed, cached)
-    log.info("Requests: %s computed, %s from the cache.", f"{computed:,}", f"{cached:,}")
+    report = Report(with_holm(entries), spent.computed, spent.cached)
+    spent.log_requests()
     if folder:
         storage.write_run(folder, records, {**noted, **report.to_dict()})
         log.info("See the rows with: kshot inspect %s", folder)

@@ -14,10 +14,15 @@ class Words(NamedTuple):
     style: Literal["", "bold", "dim"] = ""
 
 
-Columns = dict[str, list[str]]
-"""A table's cells under their headings."""
+class Cells(NamedTuple):
+    """A table, whose columns align right from `numeric_from` on."""
 
-Block = Words | Columns
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    numeric_from: int = 1
+
+
+Block = Words | Cells
 
 _TAGS = {"": "span", "bold": "strong", "dim": "small"}
 
@@ -28,11 +33,11 @@ def for_a_terminal(blocks: Iterable[Block]) -> Iterator[RenderableType]:
         if isinstance(block, Words):
             yield plain(*block)
         else:
-            shown = table(*block, numeric=True)
-            for row in zip(*block.values(), strict=True):
+            shown = table(*block.headers, numeric_from=block.numeric_from)
+            for row in block.rows:
                 shown.add_row(*map(plain, row))
             yield from (shown, "") if after_a_table else ("", shown, "")
-        after_a_table = not isinstance(block, Words)
+        after_a_table = isinstance(block, Cells)
 
 
 def for_a_notebook(blocks: Iterable[Block]) -> str:
@@ -43,8 +48,8 @@ def for_a_notebook(blocks: Iterable[Block]) -> str:
 def _html(block: Block) -> str:
     if isinstance(block, Words):
         return f"<p>{_elements(_TAGS[block.style], [block.text.strip()])}</p>"
-    rows = "".join(f"<tr>{_elements('td', row)}</tr>" for row in zip(*block.values(), strict=True))
-    return f"<table><thead><tr>{_elements('th', [*block])}</tr></thead><tbody>{rows}</tbody></table>"
+    rows = "".join(f"<tr>{_elements('td', row)}</tr>" for row in block.rows)
+    return f"<table><thead><tr>{_elements('th', block.headers)}</tr></thead><tbody>{rows}</tbody></table>"
 
 
 def _elements(tag: str, texts: Sequence[str]) -> str:

@@ -10,9 +10,9 @@ from typing import Any
 from kshot.data.task import Task
 from kshot.feedback import Feedback
 from kshot.models.base import Model
+from kshot.models.cache import Spent
 from kshot.plugins import Method, built_in, resolve, summary
 from kshot.protocol import Context, Demo, Retriever
-from kshot.scorer import Spent
 from kshot.selection import select
 from kshot.settings import PromptSettings, whole_number
 
@@ -53,16 +53,13 @@ class BestFeedback(Ceiling):
         self._shortlist, self._by = whole_number("The shortlist of oracle-feedback", shortlist, 1), resolve(by)
 
     def rank(self, setting: Setting) -> list[list[Demo]]:
-        task, k, spent = setting.task, setting.prompt.k, setting.spent
+        task, k = setting.task, setting.prompt.k
         size = max(self._shortlist, k)
         # A retriever may return fewer rows than it is asked for, but a uniform draw of all of them is all of them.
         shortlists = setting.retrieve(self._by if size < len(task.pool) else resolve("random"), size)
         pairs = [(row.answered(), demo) for row, demos in zip(task.rows, shortlists, strict=True) for demo in demos]
-        feedback = Feedback(task.definition, task.template, setting.model, setting.prompt.max_tokens)
+        feedback = Feedback(task.definition, task.template, setting.model, setting.spent, setting.prompt.max_tokens)
         scores = iter(feedback.scores(pairs))
-        spent.tokens += feedback.tokens
-        spent.computed += feedback.computed
-        spent.cached += feedback.cached
         position = {demo.id: at for at, demo in enumerate(task.pool)}
         ranked = [sorted((-next(scores), position[demo.id]) for demo in demos) for demos in shortlists]
         return [[task.pool[at] for _, at in each[:k]] for each in ranked]

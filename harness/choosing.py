@@ -11,6 +11,7 @@ from kshot.ceilings import Oracle, Setting
 from kshot.data.task import Task
 from kshot.lending import Loan, Shelf
 from kshot.models.base import Model
+from kshot.models.cache import Spent
 from kshot.plugins import Method
 from kshot.prompts import PromptBuilder
 from kshot.protocol import Context, Demo, Query, Retriever
@@ -19,7 +20,7 @@ from kshot.results.records import (
     CheckpointFacts,
     MethodFacts,
 )
-from kshot.scorer import ModelScorer, Spent, Withheld
+from kshot.scorer import ModelScorer, Withheld
 
 
 @dataclass(frozen=True)

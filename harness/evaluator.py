@@ -10,6 +10,7 @@ from kshot.data.task import Row, Task
 from kshot.errors import KshotError
 from kshot.lending import Shelf
 from kshot.models.base import Answer, Model, Request, Scoring
+from kshot.models.cache import Spent
 from kshot.plugins import Method
 from kshot.prediction import Prediction, predict, vote
 from kshot.progress import progress
@@ -30,7 +31,6 @@ from kshot.results.records import (
     Text,
     prompt_hash,
 )
-from kshot.scorer import Spent
 from kshot.settings import PromptSettings
 
 

@@ -14,7 +14,7 @@ from scipy.special import logsumexp
 
 from kshot.data.definition import Definition, Template
 from kshot.models.base import Model, Score, Scoring
-from kshot.models.cache import CachedModel
+from kshot.models.cache import CachedModel, Spent
 from kshot.progress import progress
 from kshot.prompts import PromptBuilder
 from kshot.protocol import Demo, Query
@@ -25,11 +25,12 @@ Pair = tuple[Demo, Demo]
 
 
 class Feedback:
-    def __init__(self, task: Definition, template: Template, model: Model, max_tokens: int | None = None) -> None:
-        self._name, self._tokenizer, self._model = task.name, model.tokenizer, CachedModel(model)
+    def __init__(
+        self, task: Definition, template: Template, model: Model, spent: Spent, max_tokens: int | None = None
+    ) -> None:
+        self._name, self._tokenizer, self._model = task.name, model.tokenizer, CachedModel(model, spent)
         self._builder = PromptBuilder(task, template, model.tokenizer, PromptSettings(max_tokens=max_tokens))
-        self.computed = self.cached = 0  # distinct requests
-        self.tokens = 0  # of all pairs, whether computed, shared or cached
+        self._spent = spent
 
     def requests(self, pairs: Sequence[Pair]) -> list[Scoring | None]:
         """Each pair's one-shot prompt, or None where it does not fit the token budget."""
@@ -39,7 +40,7 @@ class Feedback:
                 request = self._builder.scoring_of(Query(row.id, row.text, row.choices or (row.target,)), [candidate])
                 size = self._tokenizer.size(request)
                 requests.append(request if size <= self._builder.budget else None)
-                self.tokens += size if requests[-1] else 0
+                self._spent.tokens += size if requests[-1] else 0
                 advance(1)
         return requests
 
@@ -50,9 +51,8 @@ class Feedback:
         """
         requests = self.requests(pairs)
         answers = self._model.answer(filter(None, requests))
-        self.computed, self.cached = self.computed + answers.computed, self.cached + answers.cached
         return [
-            _score(row, cast("list[Score]", answers.by_request[request]), rule) if request else -math.inf
+            _score(row, cast("list[Score]", answers[request]), rule) if request else -math.inf
             for (row, _), request in zip(pairs, requests, strict=True)
         ]
 

@@ -12,10 +12,11 @@ from kshot.data.unlabelled import Sheet, read_sheet
 from kshot.errors import KshotError, log
 from kshot.files.write import check_new, write_table
 from kshot.lending import Loan, Shelf
+from kshot.models.cache import Spent
 from kshot.plugins import resolve_annotator
 from kshot.prompts import PromptBuilder
 from kshot.protocol import Context, Query
-from kshot.scorer import ModelScorer, Spent
+from kshot.scorer import ModelScorer
 from kshot.settings import DataSettings, Settings, whole_number
 
 _FIRST_ROUND = "Label a first batch with another annotator, such as mfl, and pass that file as --labelled."

@@ -1,15 +1,14 @@
 """The run's language model as a retriever or an annotator may use it. Nothing here holds a label."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from typing import cast
 
 from scipy.special import log_softmax
 
 from kshot.errors import KshotError
 from kshot.models.base import Answer, Answered, Model, Request, Score, Scoring
-from kshot.models.cache import CachedModel
+from kshot.models.cache import CachedModel, Spent
 from kshot.prediction import predict
 from kshot.prompts import PromptBuilder
 from kshot.protocol import Belief, Demo, Query
@@ -17,19 +16,9 @@ from kshot.protocol import Belief, Demo, Query
 Requests = Sequence[tuple[Query, Sequence[Demo]]]
 
 
-@dataclass(eq=False)
-class Spent:
-    """What one selection or annotation has cost."""
-
-    seconds: float = 0
-    tokens: int = 0  # whether computed, shared or cached
-    computed: int = 0  # requests
-    cached: int = 0
-
-
 class ModelScorer:
     def __init__(self, builder: PromptBuilder, model: Model, k: int, seed: int, spent: Spent) -> None:
-        self._builder, self._tokenizer, self._model = builder, model.tokenizer, CachedModel(model)
+        self._builder, self._tokenizer, self._model = builder, model.tokenizer, CachedModel(model, spent)
         self._seed, self._spent = seed, spent
         self.k = k
 
@@ -41,7 +30,7 @@ class ModelScorer:
             )
         built = [self._builder.build(query, demos, self._seed) for query, demos in requests]
         self._spent.tokens += sum(each.tokens for each in built)
-        answers = self._answer(request for each in built for request in each.requests)
+        answers = self._model.answer(request for each in built for request in each.requests)
         if self._builder.scoring == "generation":
             outputs = [_own_output(each.requests[0], answers[each.requests[0]]) for each in built]
             return [Belief((), score.logprob / score.tokens) for score in self._scores(outputs)]
@@ -67,14 +56,8 @@ class ModelScorer:
         sizes = {each: self._tokenizer.size(each) for each in scorings if each.choices[0].strip()}
         fitting = [each for each in scorings if sizes.get(each, math.inf) <= self._builder.budget]
         self._spent.tokens += sum(sizes[each] for each in fitting)
-        answers = cast("dict[Request, list[Score]]", self._answer(fitting))
+        answers = cast("dict[Request, list[Score]]", self._model.answer(fitting))
         return [answers[each][0] if each in answers else Score(-math.inf, 1) for each in scorings]
-
-    def _answer(self, requests: Iterable[Request]) -> dict[Request, Answer]:
-        answers = self._model.answer(requests)
-        self._spent.computed += answers.computed
-        self._spent.cached += answers.cached
-        return answers.by_request
 
 
 def _own_output(request: Request, output: Answer) -> Scoring:

@@ -104,6 +104,11 @@ class Settings(NamedTuple):
         return cls(*(group(**given) for group, given in dealt.items()))
 
 
+def flag_of(option: str) -> str:
+    """How the command line spells a keyword."""
+    return {"k": "-k", "seeds": "--seed", "metrics": "--metric"}.get(option, "--" + option.replace("_", "-"))
+
+
 def whole_number(name: str, value: object, least: int) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise KshotError(f"{name} is {value!r}. Give a whole number, {least} or more.")

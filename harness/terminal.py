@@ -35,10 +35,10 @@ def plain(text: str, style: str = "") -> Text:
     return Text(visible(text), style=style)
 
 
-def table(*headers: str, numeric: bool = False) -> Table:
-    """A table that wraps in a narrow terminal and never cuts a cell short. `numeric` right-aligns all but the first."""
+def table(*headers: str, numeric_from: int | None = None) -> Table:
+    """A table that wraps in a narrow terminal and never cuts a cell short. From `numeric_from` on, it aligns right."""
     columns = [
-        Column(plain(header), justify="right" if numeric and at else "left", overflow="fold")
+        Column(plain(header), justify="left" if numeric_from is None or at < numeric_from else "right", overflow="fold")
         for at, header in enumerate(headers)
     ]
     return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)

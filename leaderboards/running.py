@@ -13,10 +13,9 @@ from kshot.leaderboards.board import Board, find_board
 from kshot.leaderboards.checking import check_pinned
 from kshot.results.forecast import Forecast
 from kshot.results.report import Report
-from kshot.settings import Settings
+from kshot.settings import Settings, flag_of
 
 _FREE = ("device", "processes", "trust_remote_code")  # the options of `kshot run` that change no result
-_FLAGS = {"k": "-k", "seeds": "--seed", "metrics": "--metric"}
 
 
 def run_board(
@@ -36,8 +35,7 @@ def run_board(
     """
     found = find_board(board)
     if fixed := [name for name in options if name not in _FREE]:
-        flag = _FLAGS.get(fixed[0], "--" + fixed[0].replace("_", "-"))
-        raise KshotError(f"{flag} is not for a run on a board, which has its own settings. Leave it out.")
+        raise KshotError(f"{flag_of(fixed[0])} is not for a run on a board, which has its own settings. Leave it out.")
     if data is not None and found.protocol.data != "local":
         raise KshotError(f"The board {found.name} is not on local data. Leave out --data.")
     each_once("task", names := listed(tasks) or list(found.columns))

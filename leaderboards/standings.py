@@ -14,7 +14,7 @@ from kshot.results.exposure import exposure
 from kshot.results.figures import SIGNIFICANT
 from kshot.results.pooling import difference_over_tasks, mean_over_tasks
 from kshot.results.records import Result
-from kshot.results.statistics import Difference, Estimate, holm
+from kshot.results.statistics import Difference, Estimate, corrected
 
 _DIGITS = 9  # scores that differ only beyond these are tied
 
@@ -123,8 +123,7 @@ def _ranked(
         for each in ranked
         if each.entry is not reference
     }
-    corrected = holm([gap.p for gap in gaps.values()])
-    gaps = {name: replace(gap, p=p) for (name, gap), p in zip(gaps.items(), corrected, strict=True)}
+    gaps = dict(zip(gaps, corrected(list(gaps.values())), strict=True))
     ranks = rankdata([behind(each) for each in ranked], method="min")
     by_task = rankdata(np.round([[-each.scores[task] for task in tasks] for each in ranked], _DIGITS), axis=0)
     placed = [

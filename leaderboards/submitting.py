@@ -14,6 +14,7 @@ from kshot.leaderboards.entries import UNTRAINED, Declaration, Entry, entries_of
 from kshot.leaderboards.ranking import rank
 from kshot.results import storage
 from kshot.results.records import Origin
+from kshot.settings import flag_of
 
 
 def submit(
@@ -98,4 +99,4 @@ def _declare(entry: Entry, board: Board, name: str | None, said: dict[str, str])
         return Declaration.model_validate({"board": board.name, **said})
     except ValidationError as error:
         problem = error.errors()[0]
-        raise KshotError(f"Mend --{str(problem['loc'][0]).replace('_', '-')}: {problem['msg']}.") from None
+        raise KshotError(f"Mend {flag_of(str(problem['loc'][0]))}: {problem['msg']}.") from None

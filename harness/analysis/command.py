@@ -12,9 +12,8 @@ from typing import Any
 from kshot.analysis.study import Call
 from kshot.api import listed
 from kshot.data.own import Files
-from kshot.settings import Settings
+from kshot.settings import Settings, flag_of
 
-_FLAGS = {"k": "-k", "metrics": "--metric"}
 _BEFORE_A_VALUE = re.compile(r",?\s*[\w-]+=")
 
 
@@ -62,7 +61,7 @@ def _short(path: Path, others: set[Path]) -> str:
 
 def _options(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> Iterator[str]:
     for name, value in given.items():
-        flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
+        flag = flag_of(name)
         if value is None or value == defaults.get(name):
             continue
         if isinstance(value, bool):

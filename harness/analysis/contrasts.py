@@ -1,13 +1,13 @@
 """Paired tests between points. Which pairs are tested follows from the command alone, never from the scores."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from kshot.analysis.findings import Table
 from kshot.analysis.points import Point, by_task, grouped, ranked
 from kshot.results import figures
-from kshot.results.statistics import Difference, Runs, compare, holm
+from kshot.results.statistics import Difference, Runs, compare, corrected
 
 Pair = tuple[Point, Point]
 """A point, and the one that it is measured against."""
@@ -54,10 +54,6 @@ def tested(
     gains = [_paired(point, runs(point), runs(baseline)) for point, baseline in pairs]
     contrasts = (Contrast(*pair, gain, raw.p) for pair, gain, raw in zip(pairs, corrected(gains), gains, strict=True))
     return [[next(contrasts) for _ in question] for question in questions]
-
-
-def corrected(gains: Sequence[Difference]) -> list[Difference]:
-    return [replace(gain, p=p) for gain, p in zip(gains, holm([gain.p for gain in gains]), strict=True)]
 
 
 def contrast_table(title: str, cell_header: str, contrasts: Sequence[Contrast]) -> Table:

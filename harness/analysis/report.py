@@ -10,9 +10,9 @@ from rich.console import RenderableType
 
 from kshot import markdown, terminal
 from kshot.analysis.findings import Table
+from kshot.blocks import Block, Cells, Words, for_a_notebook, for_a_terminal
 from kshot.markdown import escaped
 from kshot.results.figures import SIGNIFICANT
-from kshot.terminal import plain
 
 
 @dataclass(frozen=True)
@@ -33,19 +33,26 @@ class Analysis:
 
     def to_markdown(self, plot: str) -> str:
         """`plot` is the name of the picture's file."""
-        return "\n\n".join(self._blocks(plot)) + "\n"
+        return "\n\n".join(self._paragraphs(plot)) + "\n"
 
     def __rich_console__(self, *_: object) -> Iterator[RenderableType]:
-        yield from (plain(self.title, "bold"), plain("\n".join(self.protocol) + "\n"))
-        for table in self.tables:
-            yield from (plain(table.title, "bold"), _for_the_terminal(table))
-            yield from (plain(table.note, "dim"), "") if table.note else ("",)
-        yield from (plain("\n".join(self.conclusions) + "\n"), plain(self._legend(), "dim"))
+        return for_a_terminal(self._blocks())
+
+    def _repr_html_(self) -> str:
+        return for_a_notebook(self._blocks())
 
     def __str__(self) -> str:
         return terminal.as_text(self)
 
-    def _blocks(self, plot: str) -> Iterator[str]:
+    def _blocks(self) -> Iterator[Block]:
+        yield from (Words(self.title, "bold"), Words("\n".join(self.protocol) + "\n"))
+        for table in self.tables:
+            yield from (Words(table.title, "bold"), Cells(table.headers, table.rows, table.numeric_from))
+            if table.note:
+                yield Words(table.note + "\n", "dim")
+        yield from (Words("\n".join(self.conclusions) + "\n"), Words(self._legend(), "dim"))
+
+    def _paragraphs(self, plot: str) -> Iterator[str]:
         command = self._data["command"]
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", command))])
         yield from (f"# {self.title}", self.method, _list(self.protocol), f"{fence}sh\n{command}\n{fence}")
@@ -71,12 +78,3 @@ class Analysis:
 
 def _list(items: Sequence[str]) -> str:
     return "\n".join(f"- {escaped(item)}" for item in items)
-
-
-def _for_the_terminal(table: Table) -> RenderableType:
-    shown = terminal.table(*table.headers, numeric=True)
-    for column in shown.columns[: table.numeric_from]:
-        column.justify = "left"
-    for row in table.rows:
-        shown.add_row(*map(plain, row))
-    return shown

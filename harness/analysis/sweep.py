@@ -13,7 +13,7 @@ from kshot.analysis.study import Call, Cell, Study
 from kshot.errors import log
 from kshot.evaluator import Trial
 from kshot.models.base import Model
-from kshot.models.cache import CachedModel
+from kshot.models.cache import CachedModel, Spent
 from kshot.results import cautions
 from kshot.results.exposure import exposure
 from kshot.results.forecast import Forecast
@@ -50,18 +50,16 @@ class Sweep:
         self._planner = _Planner(study, dry=False)
         self._trials: list[Trial] = []
         self._points: list[Point] = []
-        self._computed = self._cached = 0
+        self._spent = Spent()
 
     def add(self, model: Model) -> None:
         cells, trials = self._planner.plan(model)
-        answers = CachedModel(model).answer(evaluator.requests(trials))
+        answers = CachedModel(model, self._spent).answer(evaluator.requests(trials))
         for cell in cells:
             for seeds in grouped(cell.trials, lambda trial: (trial.task.name, trial.method.retriever)).values():
-                records = [evaluator.judge(trial, answers.by_request, model) for trial in seeds]
+                records = [evaluator.judge(trial, answers, model) for trial in seeds]
                 self._points.append(Point(cell.label, cell.facts, records, seeds[0].task.metrics))
         self._trials += trials
-        self._computed += answers.computed
-        self._cached += answers.cached
 
     def finish(self) -> Analysis:
         study, points, words = self._study, self._points, command.arguments(self._call)
@@ -91,10 +89,11 @@ class Sweep:
         return analysis
 
     def _requests(self) -> dict[str, int]:
-        choosing = evaluator.spent_on_choosing(self._trials)
-        computed, cached = self._computed + choosing.computed, self._cached + choosing.cached
-        log.info("Requests: %s computed, %s from the cache.", f"{computed:,}", f"{cached:,}")
-        return {"computed": computed, "cached": cached}
+        spent = evaluator.spent_on_choosing(self._trials)
+        spent.computed += self._spent.computed
+        spent.cached += self._spent.cached
+        spent.log_requests()
+        return {"computed": spent.computed, "cached": spent.cached}
 
 
 class DrySweep:

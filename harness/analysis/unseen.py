@@ -5,7 +5,7 @@ from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 from kshot import evaluator
-from kshot.analysis.contrasts import Contrast, Pair, against_baseline, corrected, tested, verdict_on
+from kshot.analysis.contrasts import Contrast, Pair, against_baseline, tested, verdict_on
 from kshot.analysis.findings import Findings, Mark, Panel, Table
 from kshot.analysis.points import Point, by_task, grouped, ranked
 from kshot.analysis.study import Call, Cell, Study, two_or_more
@@ -13,7 +13,7 @@ from kshot.ceilings import Oracle
 from kshot.models.base import Model
 from kshot.results import figures, pooling
 from kshot.results.exposure import Exposure, exposure
-from kshot.results.statistics import Difference, Estimate
+from kshot.results.statistics import Difference, Estimate, corrected
 
 _NEAR_TO_FAR: tuple[Exposure, ...] = ("seen", "related", "unseen", "unknown")
 

@@ -13,7 +13,7 @@ from click.core import ParameterSource
 import kshot
 from kshot.cli import completion
 from kshot.cli.output import json_option, report
-from kshot.settings import DEFAULT_MODEL, DEVICES, DTYPES, ORDERS, SCORINGS, ModelSettings, PromptSettings
+from kshot.settings import DEFAULT_MODEL, DEVICES, DTYPES, ORDERS, SCORINGS, ModelSettings, PromptSettings, flag_of
 
 _OWN_FILE_OPTIONS = ("pool", "eval", "input", "target", "kind", "split_seed", "instruction", "max_new_tokens")
 
@@ -106,7 +106,7 @@ def take_tasks(options: dict[str, Any]) -> list[Any]:
 
 def _own_files(given: dict[str, Any]) -> "kshot.Files":
     if missing := [f"--{name}" for name in ("pool", "input", "target") if name not in given]:
-        used = "--" + next(iter(given)).replace("_", "-")
+        used = flag_of(next(iter(given)))
         raise click.UsageError(f"{used} is for your own files, which need {' and '.join(missing)} too.")
     return kshot.Files(**given)
 

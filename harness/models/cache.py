@@ -2,25 +2,31 @@
 
 import json
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
 
+from kshot.errors import log
 from kshot.hashing import digest
 from kshot.models.base import Answer, Model, Request, Score, Scoring
 from kshot.models.store import Store
 from kshot.progress import progress
 
 
-class Answers(NamedTuple):
-    """The counts are of distinct requests."""
+@dataclass(eq=False)
+class Spent:
+    """What a stage has cost. The model counts the distinct requests of each call, and its callers the rest."""
 
-    by_request: dict[Request, Answer]
-    computed: int
-    cached: int
+    seconds: float = 0
+    tokens: int = 0  # whether computed, shared or cached
+    computed: int = 0
+    cached: int = 0
+
+    def log_requests(self) -> None:
+        log.info("Requests: %s computed, %s from the cache.", f"{self.computed:,}", f"{self.cached:,}")
 
 
 class CachedModel:
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, model: Model, spent: Spent | None = None) -> None:
+        self._model, self._spent = model, spent or Spent()
         self._store = Store("answers")
 
     def look_up(self, requests: Iterable[Request]) -> tuple[dict[Request, Answer], list[Request]]:
@@ -30,10 +36,11 @@ class CachedModel:
         found = {request: _decode(stored[key]) for request, key in keys.items() if key in stored}
         return found, [request for request in keys if request not in found]
 
-    def answer(self, requests: Iterable[Request]) -> Answers:
+    def answer(self, requests: Iterable[Request]) -> dict[Request, Answer]:
         """Hand the model all that is missing at once, so that it can share work, and store each part as it comes."""
         answers, missing = self.look_up(requests)
-        cached = len(answers)
+        self._spent.computed += len(missing)
+        self._spent.cached += len(answers)
         if missing:
             with progress(f"Running {self._model.identity.name}", len(missing)) as advance:
                 for answered in self._model.answer(missing):
@@ -42,7 +49,7 @@ class CachedModel:
                         self._store.put({self._key(each): json.dumps(new[each]).encode() for each in new})
                     answers |= new
                     advance(len(new))
-        return Answers(answers, len(missing), cached)
+        return answers
 
     def _key(self, request: Request) -> str:
         question = request.choices if isinstance(request, Scoring) else (request.stop, request.max_new_tokens)

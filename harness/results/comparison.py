@@ -6,7 +6,7 @@ from statistics import fmean
 
 from kshot.metric import Metric, Outcome
 from kshot.results.records import MethodFacts, Record, Result, Sample, Text, prediction_of
-from kshot.results.statistics import Difference, Estimate, compare, estimate, holm
+from kshot.results.statistics import Difference, Estimate, compare, corrected, estimate
 
 
 @dataclass(frozen=True)
@@ -78,9 +78,5 @@ def baseline_of(entries: Sequence[Entry]) -> Entry:
 
 def with_holm(tasks: Sequence[list[Entry]]) -> list[list[Entry]]:
     """Correct the p-values for all the comparisons of the command, across its tasks."""
-    corrected = iter(holm([entry.gain.p for task in tasks for entry in task if entry.gain]))
-
-    def correct(entry: Entry) -> Entry:
-        return replace(entry, gain=replace(entry.gain, p=next(corrected))) if entry.gain else entry
-
-    return [[correct(entry) for entry in task] for task in tasks]
+    gains = iter(corrected([entry.gain for task in tasks for entry in task if entry.gain]))
+    return [[replace(entry, gain=next(gains)) if entry.gain else entry for entry in task] for task in tasks]

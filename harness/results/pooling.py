@@ -17,7 +17,8 @@ def row_scores(metric: Metric, runs: Runs) -> Floats:
     Where the metric is a mean over rows, it is that row's own. For one such as corpus BLEU it is the jackknife's
     pseudo-value: the score, plus how much the row moves it.
     """
-    return np.array([_of_one_seed(metric, run) for run in runs]).mean(axis=0).round(_DIGITS).astype(np.float64)
+    values: Floats = np.array([_of_one_seed(metric, run) for run in runs]).mean(axis=0)
+    return values.round(_DIGITS)
 
 
 def mean_over_tasks(tasks: Sequence[Floats]) -> Estimate:

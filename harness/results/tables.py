@@ -2,21 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 
-from kshot.blocks import Block, Columns, Words
+from kshot.blocks import Block, Cells, Words
 from kshot.results.comparison import Entry
 from kshot.results.figures import SIGNIFICANT, difference, p_value, points, with_interval
+
+Columns = dict[str, list[str]]
 
 
 def blocks(tasks: Sequence[Sequence[Entry]]) -> Iterator[Block]:
     for given in tasks:
         entries = sorted(given, key=lambda entry: entry.method.ceiling)
         yield from _heading(entries[0])
-        yield _scores(entries)
+        yield _cells(_scores(entries))
         if len(entries[0].scores) > 1:
-            yield _other_metrics(entries)
+            yield _cells(_other_metrics(entries))
         if sentences := list(_sentences(entries)):
             yield Words("\n".join(sentences) + "\n")
     yield Words("\n".join(_legend(tasks)), "dim")
+
+
+def _cells(columns: Columns) -> Cells:
+    return Cells(list(columns), list(zip(*columns.values(), strict=True)))
 
 
 def _heading(entry: Entry) -> Iterator[Words]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from kshot.api import TaskSpec, load_tasks, with_model
 from kshot.data.task import Task
-from kshot.errors import KshotError, log, unknown
+from kshot.errors import KshotError, unknown
 from kshot.models.base import Model
 from kshot.models.launch import world_size
 from kshot.settings import DEFAULT_MODEL, ModelSettings, Settings
@@ -52,8 +52,8 @@ def _train(job: Job, tasks: Sequence[Task], out: Path, model: Model) -> Training
     teacher = ModelTeacher(model, tasks, job.max_tokens)
     manifest = rounds.train(job, out, model, teacher)
     if job.trainer.uses_teacher:
-        log.info("Requests: %s computed, %s from the cache.", *(f"{count:,}" for count in teacher.counts))
-    return Training(manifest, out, *teacher.counts)
+        teacher.spent.log_requests()
+    return Training(manifest, out, teacher.spent.computed, teacher.spent.cached)
 
 
 def _forecast(job: Job, tasks: Sequence[Task], model: Model) -> TrainingForecast:

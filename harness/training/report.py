@@ -33,7 +33,7 @@ class Training:
 
     def __rich_console__(self, *_: object) -> Iterator[RenderableType]:
         measured = self._manifest.development
-        result = table("development rows", *(f"step {each['step']:,}" for each in measured), numeric=True)
+        result = table("development rows", *(f"step {each['step']:,}" for each in measured), numeric_from=1)
         for name, figures in measured[0]["figures"].items():
             for figure in figures:
                 result.add_row(plain(f"{name}: {figure}"), *(f"{at['figures'][name][figure]:.4f}" for at in measured))

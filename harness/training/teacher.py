@@ -7,7 +7,7 @@ from typing import cast
 from kshot.data.task import Task
 from kshot.feedback import Feedback, Pair
 from kshot.models.base import Generation, Message, Model, Request
-from kshot.models.cache import CachedModel
+from kshot.models.cache import CachedModel, Spent
 
 # Asked to "paraphrase", small models mostly copy.
 _PARAPHRASE = "Write a sentence that says the same thing in a different way.\n\nSentence: {}"
@@ -16,15 +16,11 @@ _SPARE_TOKENS = 16
 
 class ModelTeacher:
     def __init__(self, model: Model, tasks: Sequence[Task], max_tokens: int | None) -> None:
-        self._model, self._cached = model, CachedModel(model)
-        self._feedback = {task.name: Feedback(task.definition, task.template, model, max_tokens) for task in tasks}
-        self._computed = self._found = 0
-
-    @property
-    def counts(self) -> tuple[int, int]:
-        """The requests that were computed, and those that came from the cache."""
-        each = self._feedback.values()
-        return self._computed + sum(one.computed for one in each), self._found + sum(one.cached for one in each)
+        self.spent = spent = Spent()
+        self._model, self._cached = model, CachedModel(model, spent)
+        self._feedback = {
+            task.name: Feedback(task.definition, task.template, model, spent, max_tokens) for task in tasks
+        }
 
     def feedback(self, task: str, pairs: Sequence[Pair], rule: str) -> list[float]:
         return self._feedback[task].scores(pairs, rule)
@@ -32,8 +28,7 @@ class ModelTeacher:
     def paraphrase(self, texts: Sequence[str]) -> list[str | None]:
         requests = [self._rewording(text) for text in texts]
         answers = self._cached.answer(filter(None, requests))
-        self._computed, self._found = self._computed + answers.computed, self._found + answers.cached
-        outputs = [cast("str", answers.by_request[request]).strip() if request else "" for request in requests]
+        outputs = [cast("str", answers[request]).strip() if request else "" for request in requests]
         return [None if is_copy(output, text) else output for output, text in zip(outputs, texts, strict=True)]
 
     def _rewording(self, text: str) -> Generation | None:

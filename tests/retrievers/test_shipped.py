@@ -16,7 +16,7 @@ from kshot.selection import select
 from kshot.settings import DataSettings
 
 FOLDER = Path(str(files("kshot.retrievers") / "checkpoints"))
-METHODS = ["epr", "udr"]
+METHODS = ["epr", "insquad-fl", "insquad-gc", "insquad-ld", "udr"]
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,7 @@ def test_they_are_whole_and_small():
 
 def test_none_was_trained_on_an_evaluation_row_of_its_tasks():
     tasks = [load_task(name, DataSettings()) for name in ("trec", "sst5", "subj", "agnews")]
-    for method in METHODS:
+    for method in ("epr", "udr"):
         packed = manifest.read(FOLDER / method).inputs
         assert inputs.count_among((task.key(row.query) for task in tasks for row in task.rows), packed) == 0
         assert inputs.count_among(map(tasks[0].key, tasks[0].pool), packed) >= 800
@@ -48,3 +48,9 @@ def test_udr_and_epr_find_more_rows_with_the_right_label_than_their_untrained_en
         return fmean(row.query.choices[vote(row.query.choices, demos)] == row.references[0] for row, demos in votes)
 
     assert min(accuracy("udr"), accuracy("epr")) > accuracy("sbert") + 0.1
+
+
+@pytest.mark.parametrize("name", ["insquad-fl", "insquad-gc", "insquad-ld"])
+def test_a_trained_insquad_selects_much_as_its_untrained_encoder_does_but_not_alike(trec, name):
+    pairs = zip(retrieved(name, trec), retrieved(f"{name}-nt", trec), strict=True)
+    assert 0.5 < fmean(len(set(ours) & set(theirs)) / 5 for ours, theirs in pairs) < 1

@@ -24,4 +24,4 @@ def test_a_paraphrase_is_the_models_own_output_and_is_written_once(tiny_model):
     expected = PlainLoop(tiny_model).generate(prompt, ["\n"], 32).strip()
     assert teacher.paraphrase([TEXT, "far too long " * 400]) == [expected, None]
     assert teacher.paraphrase([TEXT]) == [expected]
-    assert teacher.counts == (1, 1)
+    assert (teacher.spent.computed, teacher.spent.cached) == (1, 1)
