@@ -60,4 +60,6 @@ def _row(table: Table, standing: Standing) -> dict[str, str]:
     }
     if all(each.vote is None for each in table.standings):
         del row["Vote"]
+    if not any(each.entry.declaration for each in table.standings):
+        del row["Verified"]
     return row

@@ -1,5 +1,6 @@
 """kshot inspect"""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -47,10 +48,13 @@ def _overview(rows: list[dict[str, Any]]) -> object:
     varying = [field for field in ("task", "seed", "k") if len({row[field] for row in rows}) > 1]
     method = ["retriever", "annotator"] if any(row["annotator"] for row in rows) else ["retriever"]
     fields = [*varying, "id", *method, "input", "gold", "prediction"]
-    result = table(*fields)
+    labelled = any("vote" in row for row in rows)
+    result = table(*fields, *["labels shown"] * labelled)
     for row in rows:
         *cells, prediction = (_shortened("-" if row[field] is None else str(row[field])) for field in fields)
-        result.add_row(*map(plain, cells), plain(prediction, "green" if row["correct"] else "red"))
+        shown = ", ".join(f"{count} {label}" for label, count in Counter(row["demo_targets"]).most_common())
+        outcome = plain(prediction, "green" if row["correct"] else "red")
+        result.add_row(*map(plain, cells), outcome, *[plain(_shortened(shown) if "vote" in row else "-")] * labelled)
     return result
 
 

@@ -77,10 +77,11 @@ def _sentences(entries: Sequence[Entry]) -> Iterator[str]:
     baseline, rows = name(entries[0]), entries[0].results[0].task.rows
     for entry in entries:
         if (gain := entry.gain) and gain.p >= SIGNIFICANT:
+            corrected = gain.p != entry.uncorrected_p
             yield (
                 f"{rows:,} {'row is' if rows == 1 else 'rows are'} too few to tell {name(entry)} from {baseline}: "
                 f"the difference may be anywhere from {100 * gain.low:+.1f} to {100 * gain.high:+.1f} points"
-                + (", and is not significant after correction." if gain.low * gain.high > 0 else ".")
+                + (f", and is not significant{' after correction' * corrected}." if gain.low * gain.high > 0 else ".")
             )
     ranked = [entry for entry in entries if not entry.method.ceiling]
     if idle := [name(each) for each in ranked if each.vote and each.vote.score >= each.scores[each.metric].score]:
