@@ -142,7 +142,7 @@ def _build(builder: PromptBuilder, task: Task, ranked: Sequence[Sequence[Demo]],
 
 
 def _text(row: Row, built: Built, scoring: str, model: Model) -> Text:
-    asked = built.requests if scoring == "channel" else built.requests[:1]
+    asked = built.recorded(scoring)
     return Text(
         id=row.query.id,
         place=row.place,

@@ -27,6 +27,10 @@ class Built:
     tokens: int  # the size of the largest request
     inputs_cut: int  # the query's and the demonstrations'
 
+    def recorded(self, scoring: str) -> tuple[Request, ...]:
+        """The requests whose prompts a record keeps: not those that only calibrate."""
+        return self.requests if scoring == "channel" else self.requests[:1]
+
 
 class _Layout(NamedTuple):
     """The fixed text around an example's two parts."""

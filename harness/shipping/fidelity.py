@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from kshot.checkpoints.manifest import MANIFEST, Manifest
 from kshot.errors import KshotError, log
-from kshot.hashing import digest
 from kshot.prompts import PromptBuilder
 from kshot.protocol import Query
-from kshot.results.records import Record
+from kshot.results.records import Record, prompt_hash
 from kshot.shipping import counting
 from kshot.shipping.contents import Contents
 from kshot.shipping.selector import Selector
@@ -25,11 +24,10 @@ def check(selector: Selector, contents: Contents, record: Record, queries: Seque
     differing = []
     for query, ranked, sample in zip(queries, selector.select(queries), record.samples, strict=False):
         built = builder.build(query, ranked, recipe.seed)
-        asked = built.requests if builder.scoring == "channel" else built.requests[:1]
-        prompt_hash = digest([tokenizer.render(request.prompt) for request in asked])
+        prompts = [tokenizer.render(request.prompt) for request in built.recorded(builder.scoring)]
         if [demo.id for demo in built.demos] != sample.demos:
             differing.append(query.id)
-        elif built.tokens != sample.tokens or not prompt_hash.startswith(sample.prompt_hash):
+        elif built.tokens != sample.tokens or prompt_hash(prompts) != sample.prompt_hash:
             raise KshotError(
                 f"The prompt for {query.id} is no longer what the run scored, so the tokenizer or the chat template "
                 f"of {recipe.counting.model} has changed. Put it back, or repeat the run."

@@ -49,7 +49,7 @@ def replay(record: Textless, task: Task, model: Model, rows: int, random: Random
 
 
 def _wrong_prompt(sample: Sample, built: Built, scoring: str, model: Model) -> str | None:
-    prompts = [model.tokenizer.render(each.prompt) for each in built.requests[: None if scoring == "channel" else 1]]
+    prompts = [model.tokenizer.render(each.prompt) for each in built.recorded(scoring)]
     if (prompt_hash(prompts), built.tokens) != (sample.prompt_hash, sample.tokens):
         return "the prompt is not the one that its demonstrations give"
     return None
