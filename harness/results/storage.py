@@ -84,7 +84,7 @@ def read_json(path: Path) -> Any:
     """A JSON object with a `format` that this kshot can read."""
     with reading(path):
         content = json.loads(read_bytes(path, FILE_BYTES))
-        if (found := content["format"]) > FORMAT:
+        if isinstance(found := content["format"], int) and found > FORMAT:
             raise KshotError(f"{path} has format {found}, and this kshot reads up to {FORMAT}. Upgrade kshot.")
     return content
 
