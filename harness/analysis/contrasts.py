@@ -74,7 +74,7 @@ def verdict_on(question: str, gains: Sequence[tuple[str, Difference]]) -> list[s
     """What the tests of one question show, and what they leave open. Nothing, if there were none."""
     if not gains:
         return []
-    clear = [f"{name}, {100 * gain.difference:+.1f}" for name, gain in gains if gain.p < figures.SIGNIFICANT]
+    clear = [f"{name}, {figures.points(gain.difference, '+')}" for name, gain in gains if gain.p < figures.SIGNIFICANT]
     unclear = [gain for _, gain in gains if gain.p >= figures.SIGNIFICANT]
     text = f"{question}: {len(clear)} of {len(gains)} differences {'is' if len(clear) == 1 else 'are'} significant"
     text += f" ({'; '.join(clear)})." if 0 < len(clear) <= _NAMED_IN_A_SENTENCE else "."
@@ -82,7 +82,7 @@ def verdict_on(question: str, gains: Sequence[tuple[str, Difference]]) -> list[s
         low, high = min(gain.low for gain in unclear), max(gain.high for gain in unclear)
         text += (
             f" {'For the rest' if clear else 'That is no proof of equality:'} these rows are too few to tell, and "
-            f"leave room for differences from {100 * low:+.1f} to {100 * high:+.1f} points."
+            f"leave room for differences from {figures.points(low, '+')} to {figures.points(high, '+')} points."
         )
     return [text]
 

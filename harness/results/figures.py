@@ -5,8 +5,9 @@ from kshot.results.statistics import Difference, Estimate
 SIGNIFICANT = 0.05
 
 
-def points(score: float) -> str:
-    return f"{100 * score:.1f}"
+def points(score: float, sign: str = "") -> str:
+    """Rounded twice, so that a score that ends in 5 shows alike whatever the order in which it was summed."""
+    return f"{round(100 * score, 8):{sign}z.1f}"
 
 
 def with_interval(score: Estimate) -> str:
@@ -14,7 +15,7 @@ def with_interval(score: Estimate) -> str:
 
 
 def difference(gain: Difference) -> str:
-    return f"{100 * gain.difference:+.1f} [{100 * gain.low:+.1f}, {100 * gain.high:+.1f}]"
+    return "{} [{}, {}]".format(*(points(each, "+") for each in (gain.difference, gain.low, gain.high)))
 
 
 def p_value(p: float) -> str:

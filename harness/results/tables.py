@@ -80,7 +80,7 @@ def _sentences(entries: Sequence[Entry]) -> Iterator[str]:
             corrected = gain.p != entry.uncorrected_p
             yield (
                 f"{rows:,} {'row is' if rows == 1 else 'rows are'} too few to tell {name(entry)} from {baseline}: "
-                f"the difference may be anywhere from {100 * gain.low:+.1f} to {100 * gain.high:+.1f} points"
+                f"the difference may be anywhere from {points(gain.low, '+')} to {points(gain.high, '+')} points"
                 + (f", and is not significant{' after correction' * corrected}." if gain.low * gain.high > 0 else ".")
             )
     ranked = [entry for entry in entries if not entry.method.ceiling]
