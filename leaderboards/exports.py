@@ -22,7 +22,7 @@ _NOT_FOR_A_PAPER = ("LM tokens", "Time (ms)", "Tasks", "Verified")
 
 
 def latex(tables: Sequence[Table], title: str) -> str:
-    """It needs the packages booktabs and adjustbox."""
+    """It needs the packages booktabs and graphicx."""
     return "\n".join(_latex(table, title) for table in tables)
 
 
@@ -45,11 +45,10 @@ def _latex(table: Table, title: str) -> str:
         [
             r"\begin{table}",
             r"\centering",
-            r"\begin{adjustbox}{max width=\linewidth}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{",
             rf"\begin{{tabular}}{{ll{'r' * (len(body[0]) - 2)}}}",
             *(r"\toprule", heading, r"\midrule", *lines, r"\bottomrule"),
-            r"\end{tabular}",
-            r"\end{adjustbox}",
+            r"\end{tabular}}",
             rf"\caption{{{_tex(' '.join([f'{title}: {table.kind}.', *legend(table)]))}}}",
             r"\end{table}",
             "",

@@ -19,7 +19,7 @@ from samples import kshot
 HERE = Path(__file__).parent
 LINES = [line.split(" | ") for line in (HERE / "surface.txt").read_text().splitlines()]
 PINNED = {(place, name) for place, names in LINES for name in names.split()}
-BY_NAME = {"metrics", "tasks", "families", "exposure", "options", "development", "rows"}  # their keys are users' names
+BY_NAME = {"metrics", "tasks", "families", "exposure", "options", "development", "rows", "checks"}  # keys are names
 
 
 def compare(found, kind):

@@ -106,7 +106,7 @@ def test_a_submitters_text_stays_text_in_every_format(made, tmp_path, text):
     names = [row["name"] for row in csv.DictReader(io.StringIO(ranking.to_csv()))]
     assert ("'\t" + text if text.startswith("=") else text) in names
 
-    known = r"\\(begin|end|centering|linewidth|(top|mid|bottom)rule|caption|approx|text[a-z]+\{\})"
+    known = r"\\(begin|end|centering|resizebox.*|(top|mid|bottom)rule|caption|approx|text[a-z]+\{\})"
     rest = re.sub(r"\\[\\&%$#_{}]", "", re.sub(known, "", ranking.to_latex().replace(r"$^\dagger$", "")))
     assert not re.search(r"[\\%#_^~<>|]|\n\[", rest)
     lines = [line for line in ranking.to_latex().split(r"\end{tabular}")[0].splitlines() if line.endswith(r"\\")]
