@@ -8,7 +8,7 @@ from statistics import fmean
 import numpy as np
 from scipy.stats import rankdata
 
-from kshot.errors import unknown
+from kshot.errors import log, unknown
 from kshot.leaderboards.entries import UNTRAINED, Entry
 from kshot.results.exposure import exposure
 from kshot.results.figures import SIGNIFICANT
@@ -117,6 +117,8 @@ def _ranked(
     if not ranked:
         return ordered, None
     reference = next((each.entry for each in ranked if each.entry.name == against), ranked[0].entry)
+    if against not in (None, reference.name):
+        log.warning("%s has no rank on %s, so the gaps there are from %s.", against, ", ".join(tasks), reference.name)
     theirs = [reference.row_scores(task) for task in tasks]
     gaps = {
         each.entry.name: difference_over_tasks([each.entry.row_scores(task) for task in tasks], theirs)

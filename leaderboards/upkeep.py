@@ -7,7 +7,7 @@ from pathlib import Path
 from kshot.errors import KshotError, log
 from kshot.files.atomic import replace_file
 from kshot.leaderboards import checking
-from kshot.leaderboards.board import Board, all_boards, find_board
+from kshot.leaderboards.board import Board, all_boards, find_board, is_installed
 from kshot.leaderboards.entries import submissions_in
 from kshot.leaderboards.page import index, page
 from kshot.leaderboards.ranking import rank
@@ -25,6 +25,10 @@ def update_pages(
     """
     named = [boards] if isinstance(boards, str | Path) else boards
     found = [find_board(each) for each in named] or all_boards()
+    if not check and any(map(is_installed, found)):
+        raise KshotError(
+            "The installed pages are not written to. Run this at the top of a clone, or name your own board."
+        )
     for board in found:
         _check_entries(board, data)
     stale = {path: text for path, text in _pages(found) if not path.is_file() or _read(path) != text}

@@ -73,6 +73,7 @@ def test_an_entry_is_level_with_the_leader_by_mcnemars_test_and_holms_correction
         (False, "top"),
     ]
     assert rows_of(made, against="mid")["top"]["gap"]["difference"] == pytest.approx(8 / 18)
+    assert "part has no rank" in kshot("leaderboard", made, "--against", "part").stderr
     assert "Did you mean near" in kshot("leaderboard", made, "--against", "naer", fails=True).stderr
 
 
