@@ -12,7 +12,7 @@ from kshot.data.task import Task
 from kshot.errors import KshotError, unknown
 from kshot.hashing import digest
 from kshot.leaderboards import checking, ledger
-from kshot.leaderboards.board import Board, find_board
+from kshot.leaderboards.board import Board, board_paths, find_board
 from kshot.leaderboards.entries import Entry, is_submission, read_submission
 from kshot.leaderboards.rules import breaches
 from kshot.reopening import model_settings, reopen_task, where_it_ran
@@ -46,8 +46,7 @@ def verify(
     ours = {"device": device, "base_url": base_url, "trust_remote_code": trust_remote_code}
     if is_submission(path):
         entry = read_submission(path)
-        assert entry.declaration is not None
-        found = find_board(board or entry.declaration.board)
+        found = find_board(board or _known_board(entry))
         count, checked = len(entry.records), list(_submission(entry, found, data, ours))
     elif record or board:
         raise KshotError(f"--record and --board are for a submission, and {path} is none. See `kshot submit`.")
@@ -55,7 +54,8 @@ def verify(
         folders = storage.record_folders(path)
         count, checked = len(folders), list(_run(path, folders, data, level, ours))
 
-    faults, claims = [each for each in checked if isinstance(each, Fault)], [c for c in checked if isinstance(c, Claim)]
+    faults = [each for each in checked if isinstance(each, Fault)]
+    claims = [each for each in checked if isinstance(each, Claim)]
     drawn_with = None
     if level != "consistent" and not faults:
         drawn_with = secrets.randbelow(10**9) if seed is None else whole_number("seed", seed, 0)
@@ -63,6 +63,14 @@ def verify(
     if record and not faults:
         ledger.note(entry, found.results, level)
     return Verdict(level, count, faults, drawn_with)
+
+
+def _known_board(entry: Entry) -> str:
+    """Only by name, since a board's file of the submitter's choosing could name a metric, which is code."""
+    assert entry.declaration is not None
+    if (name := entry.declaration.board) not in board_paths():
+        raise KshotError(f"{entry.folder} is for the board {name}, which is not here. Give its YAML file with --board.")
+    return name
 
 
 def _submission(entry: Entry, board: Board, data: str | Path | None, ours: dict[str, Any]) -> Iterator[Fault | Claim]:

@@ -197,6 +197,13 @@ def test_a_file_cannot_make_the_verifier_contact_a_server_or_run_a_metric(run, t
     assert "--trust-remote-code" in kshot("verify", record, fails=True).stderr
 
 
+def test_a_submission_cannot_choose_its_boards_file(board, tmp_path, monkeypatch):
+    _, submission = enter(board, "bm25")
+    edit_json(submission / "submission.json", lambda said: said.update(board="board.yaml"))
+    monkeypatch.chdir(tmp_path)
+    assert "Give its YAML file with --board" in kshot("verify", submission, fails=True).stderr
+
+
 def test_the_board_shows_a_recorded_level_until_the_entry_changes(board):
     def shown():
         return json.loads(kshot("leaderboard", board, "--json").stdout)["rows"][0]["verified"]
