@@ -10,7 +10,7 @@ from kshot.data.hub import read_hub
 from kshot.data.pattern import slots
 from kshot.data.registry import definition_path, find_definition
 from kshot.data.rows import examples, merged
-from kshot.data.task import Task, held_out_share, sample, split
+from kshot.data.task import Example, Task, held_out_share, sample, split
 from kshot.errors import KshotError, log, unknown
 from kshot.files.read import find_table, read_table
 from kshot.files.table import Table
@@ -35,14 +35,22 @@ def load_task(name_or_yaml_path: str, settings: DataSettings) -> Task:
         folder = definition_path(name_or_yaml_path).parent
     metrics = load_metrics(settings.metrics or definition.metrics, folder)
 
-    tables = _tables(source, template, folder or Path())
-    train, *rest = (examples(table, definition, template, source) for table in tables)
-    if rest:
-        test = rest[0]
+    tables = list(_tables(source, template, folder or Path()))
+    if tables[1:]:
+        train, test = (examples(table, definition, template, source) for table in tables)
     else:
-        train, test = split(train, held_out_share(len(train)))
+        train, test = _split(tables[0], definition, template, source)
     pool, rows = sample(train, merged(test) if source.merge else test, settings)
     return Task(definition, template_name, source_name, pool, rows, metrics)
+
+
+def _split(table: Table, definition: Definition, template: Template, source: Source) -> tuple[list[Example], ...]:
+    """A split goes by the rows' words. Templates that share a source take the first one's, and so have equal rows."""
+    rows = examples(table, definition, template, source)
+    first = next(each for each in definition.templates.values() if source in definition.sources_of(each).values())
+    worded = rows if first is template else examples(table, definition, first, source)
+    held_out = {row.place for row in split(worded, held_out_share(len(worded)))[1]}
+    return [row for row in rows if row.place not in held_out], [row for row in rows if row.place in held_out]
 
 
 def _choose(definition: Definition, sources: Mapping[str, Source], data: str | None) -> tuple[str, Source]:

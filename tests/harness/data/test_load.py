@@ -83,3 +83,9 @@ def test_one_file_alone_is_split_with_no_input_on_both_sides(tmp_path):
     write(tmp_path / "all.csv", tickets([*range(20), *range(20)]))
     task = load_task(str(write(tmp_path / "task.yaml", OWN_TASK % "train: all.csv")), DataSettings())
     assert (len(task.pool), len(task.rows), task.twins) == (32, 8, {})
+
+
+def test_data_without_an_official_split_is_split_alike_in_every_template():
+    udr, insquad = (load_task("sst5", DataSettings(template=name)) for name in ("udr", "insquad"))
+    assert [row.query.text for row in udr.rows] == [row.query.text for row in insquad.rows]
+    assert [demo.text for demo in udr.pool] == [demo.text for demo in insquad.pool]
