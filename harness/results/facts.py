@@ -59,7 +59,9 @@ def protocol_facts(
 
 def origin(spec: str | Path | Files, settings: Settings) -> Origin:
     task = json.loads(json.dumps(asdict(spec) if isinstance(spec, Files) else spec, default=os.fspath))
-    return Origin(folder=str(Path.cwd()), task=task, data=settings.data.data, model=asdict(settings.model))
+    # An address may hold a password, so only that there was one is noted.
+    model = asdict(settings.model) | {"base_url": settings.model.base_url and "URL"}
+    return Origin(folder=str(Path.cwd()), task=task, data=settings.data.data, model=model)
 
 
 def environment(model: Model) -> dict[str, Any]:
