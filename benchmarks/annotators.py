@@ -13,8 +13,8 @@ from multiprocessing import get_context
 
 import numpy as np
 
-from kshot.annotation import Stage, choose
-from kshot.plugins import resolve_annotator
+from kshot.choosing.annotation import Stage, choose
+from kshot.plugins.finding import resolve_annotator
 from kshot.protocol import Belief, Context, Query
 from kshot.retrievers.ranking import Vectors
 

@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from kshot.annotation import Stage
-from kshot.ceilings import Oracle
-from kshot.choosing import Chooser
+from kshot.choosing.annotation import Stage
+from kshot.choosing.ceilings import Oracle
+from kshot.choosing.chooser import Chooser
+from kshot.choosing.lending import Shelf
 from kshot.data.task import Row, Task
+from kshot.display.progress import progress
 from kshot.errors import KshotError
-from kshot.lending import Shelf
 from kshot.models.base import Answer, Model, Request, Scoring
 from kshot.models.cache import Spent
-from kshot.plugins import Method
+from kshot.plugins.method import Method
 from kshot.prediction import Prediction, predict, vote
-from kshot.progress import progress
 from kshot.prompts import Built, PromptBuilder
 from kshot.protocol import Demo, Retriever
 from kshot.results import facts, statistics

@@ -5,18 +5,19 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from kshot.annotation import Stage, choose
+from kshot.choosing.annotation import Stage, choose
+from kshot.choosing.lending import Loan, Shelf
+from kshot.choosing.scorer import ModelScorer
 from kshot.data.own import Files, define
 from kshot.data.task import Example
 from kshot.data.unlabelled import Sheet, read_sheet
 from kshot.errors import KshotError, log
 from kshot.files.write import check_new, write_table
-from kshot.lending import Loan, Shelf
 from kshot.models.cache import Spent
-from kshot.plugins import resolve_annotator
+from kshot.models.opening import with_model
+from kshot.plugins.finding import resolve_annotator
 from kshot.prompts import PromptBuilder
 from kshot.protocol import Context, Query
-from kshot.scorer import ModelScorer
 from kshot.settings import DataSettings, Settings, whole_number
 
 _FIRST_ROUND = "Label a first batch with another annotator, such as mfl, and pass that file as --labelled."
@@ -101,8 +102,6 @@ def _choose(stage: Stage, sheet: Sheet, files: Files, settings: Settings, seed: 
     def scorer() -> ModelScorer:
         if definition is None:
             raise KshotError(f"{name} asks a model, whose prompts need rows with two or more labels. {_FIRST_ROUND}")
-        from kshot.api import with_model  # only now, since most annotators need no model
-
         model = with_model(settings.model, lambda model: model)
         builder = PromptBuilder(definition, next(iter(definition.templates.values())), model.tokenizer, settings.prompt)
         return ModelScorer(builder, model, settings.prompt.k, seed, Spent())

@@ -5,7 +5,7 @@ from contextlib import chdir, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from kshot.api import load_tasks
+from kshot.data.load import load_tasks
 from kshot.data.own import Files
 from kshot.data.task import Task
 from kshot.errors import KshotError

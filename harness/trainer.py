@@ -71,7 +71,7 @@ class Teacher(Protocol):
     """The language model, behind the evaluator's cache."""
 
     def feedback(self, task: str, pairs: Sequence[tuple[Demo, Demo]], rule: str) -> list[float]:
-        """For each (row, candidate), how much the candidate helps. See `kshot.feedback`."""
+        """For each (row, candidate), how much the candidate helps. See `kshot.choosing.feedback`."""
 
     def paraphrase(self, texts: Sequence[str]) -> list[str | None]:
         """Each text in other words, or None where the model wrote nothing, or only copied it."""

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
+from kshot.display.markdown import escaped, table
 from kshot.leaderboards.board import Board
 from kshot.leaderboards.cells import cells, legend
 from kshot.leaderboards.entries import Entry, method_name
 from kshot.leaderboards.standings import Table
-from kshot.markdown import escaped, table
 from kshot.results.records import Result
 
 _COSTS = (

@@ -6,13 +6,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kshot.api import checked_grid, each_once, forecast_grids, listed, run_grids, with_model
 from kshot.errors import KshotError, unknown
 from kshot.evaluator import Grid
+from kshot.grids import checked_grid
 from kshot.leaderboards.board import Board, find_board
 from kshot.leaderboards.checking import check_pinned
+from kshot.lists import each_once, listed
+from kshot.models.opening import with_model
 from kshot.results.forecast import Forecast
 from kshot.results.report import Report
+from kshot.running import forecast_grids, run_grids
 from kshot.settings import Settings, flag_of
 
 _FREE = ("device", "processes", "trust_remote_code")  # the options of `kshot run` that change no result

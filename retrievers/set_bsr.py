@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kshot.progress import progress
+from kshot.display.progress import progress
 from kshot.protocol import DEFAULT_ENCODER, Context, Demo, Query
 from kshot.retrievers.bounds import whole
 from kshot.retrievers.greedy import FacilityLocation, Floats, greedy, kernel

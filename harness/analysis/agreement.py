@@ -9,7 +9,8 @@ import numpy as np
 from scipy import stats
 
 from kshot.analysis.findings import Mark, Panel, Table
-from kshot.analysis.points import Point, by_retriever, by_task, grouped, ranked
+from kshot.analysis.points import Point, by_retriever, by_task, ranked
+from kshot.lists import grouped
 from kshot.metric import Floats
 from kshot.results.figures import with_interval
 from kshot.results.statistics import batch_sizes

@@ -15,10 +15,12 @@ from kshot.analysis.sweep import DrySweep, Sweep
 from kshot.analysis.template import Templates
 from kshot.analysis.transfer import Transfer
 from kshot.analysis.unseen import Unseen
-from kshot.api import TaskSpec, listed, with_model
+from kshot.data.load import TaskSpec
 from kshot.errors import KshotError, unknown
 from kshot.evaluator import Grid
+from kshot.lists import listed
 from kshot.models.base import Model
+from kshot.models.opening import with_model
 from kshot.prompts import PromptBuilder
 from kshot.results import storage
 from kshot.results.forecast import Forecast

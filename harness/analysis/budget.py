@@ -4,14 +4,16 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
-from kshot import api, evaluator
+from kshot import evaluator
 from kshot.analysis.contrasts import against_baseline, against_first, contrast_table, tested, verdict
 from kshot.analysis.findings import Findings, Mark, Panel, Table
-from kshot.analysis.points import Point, by_retriever, grouped, ranked
+from kshot.analysis.points import Point, by_retriever, ranked
 from kshot.analysis.study import Call, Cell, Study
 from kshot.errors import KshotError
+from kshot.grids import numbered, under_budget
+from kshot.lists import each_once, grouped
 from kshot.models.base import Model
-from kshot.plugins import resolve_annotator
+from kshot.plugins.finding import resolve_annotator
 from kshot.results.figures import with_interval
 
 _UNNAMED = "default"
@@ -27,14 +29,14 @@ class Budget(Study):
                 "This analysis needs the numbers of rows to label. Give some, as in --budget 18 --budget 100."
             )
         budgets = [call.settings(budget=each, annotator=None).annotation.budget or 0 for each in call.each("budget")]
-        api.each_once("budget", budgets)
+        each_once("budget", budgets)
         specs = call.each("annotator")
-        names = [each.name for each in api.numbered([resolve_annotator(spec) for spec in specs], specs)]
-        api.each_once("annotator", names or [_UNNAMED])
+        names = [each.name for each in numbered([resolve_annotator(spec) for spec in specs], specs)]
+        each_once("annotator", names or [_UNNAMED])
         whole = {"budget": None, "annotator": None}
         self.grid, self.models = call.grid(**whole), [call.settings(**whole).model]
         self._grids = {
-            (name, budget): api.under_budget(self.grid, call.settings(budget=budget, annotator=spec))
+            (name, budget): under_budget(self.grid, call.settings(budget=budget, annotator=spec))
             for name, spec in (zip(names, specs, strict=True) if specs else [(_UNNAMED, None)])
             for budget in sorted(budgets)
         }

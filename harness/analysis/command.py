@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from kshot.analysis.study import Call
-from kshot.api import listed
 from kshot.data.own import Files
+from kshot.lists import listed
 from kshot.settings import Settings, flag_of
 
 _BEFORE_A_VALUE = re.compile(r",?\s*[\w-]+=")

@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from kshot.analysis.findings import Table
-from kshot.analysis.points import Point, by_task, grouped, ranked
+from kshot.analysis.points import Point, by_task, ranked
+from kshot.lists import grouped
 from kshot.results import figures
 from kshot.results.statistics import Difference, Runs, compare, corrected
 

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from kshot.analysis.findings import Panel
-from kshot.analysis.points import Point, grouped
+from kshot.analysis.points import Point
 from kshot.analysis.report import Analysis
 from kshot.errors import log
 from kshot.files.atomic import replace_file
+from kshot.lists import grouped
 from kshot.results import storage
 
 REPORT = "report.md"

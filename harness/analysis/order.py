@@ -11,9 +11,10 @@ from scipy.stats import binomtest
 from kshot import evaluator
 from kshot.analysis.contrasts import against_baseline, against_first, contrast_table, tested, verdict
 from kshot.analysis.findings import Findings, Mark, Panel, Table
-from kshot.analysis.points import Point, by_retriever, by_task, grouped
+from kshot.analysis.points import Point, by_retriever, by_task
 from kshot.analysis.study import Call, Cell, Study
 from kshot.errors import KshotError
+from kshot.lists import grouped
 from kshot.models.base import Model
 from kshot.results.figures import points as out_of_100
 from kshot.results.figures import with_interval

@@ -17,7 +17,7 @@ from matplotlib.lines import Line2D
 from PIL import Image
 
 from kshot.analysis.findings import Mark, Panel
-from kshot.terminal import visible
+from kshot.display.terminal import visible
 
 # Okabe and Ito's colours, which all common kinds of colour blindness tell apart. Markers say the same without colour.
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")

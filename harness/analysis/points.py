@@ -1,18 +1,16 @@
 """The unit that analyses compare: one retriever on one task in one cell, over all seeds."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any
 
+from kshot.lists import grouped
 from kshot.metric import Metric
 from kshot.results.comparison import Entry, compare_task, outcomes
 from kshot.results.records import Record, Result
 from kshot.results.statistics import Estimate, Runs
-
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,14 +64,6 @@ class Point:
 
     def mean(self, of: Callable[[Result], float]) -> float:
         return fmean(of(record.result) for record in self.records)
-
-
-def grouped(values: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    """Groups and their members keep the order in which they first come."""
-    groups: dict[K, list[T]] = {}
-    for value in values:
-        groups.setdefault(key(value), []).append(value)
-    return groups
 
 
 def by_task(points: Iterable[Point]) -> dict[str, list[Point]]:

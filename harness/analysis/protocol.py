@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from kshot.analysis.points import Point, by_task, grouped
+from kshot.analysis.points import Point, by_task
+from kshot.lists import grouped
 from kshot.results import cautions
 
 _SOURCES = {

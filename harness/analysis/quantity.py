@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from kshot import api, evaluator
+from kshot import evaluator
 from kshot.analysis.contrasts import against_baseline, contrast_table, tested, verdict
 from kshot.analysis.findings import Findings, Mark, Panel, Table
 from kshot.analysis.points import Point, by_retriever, by_task, ranked
 from kshot.analysis.study import Call, Cell, Study
+from kshot.lists import each_once
 from kshot.models.base import Model
 from kshot.results.figures import points as out_of_100
 from kshot.results.figures import with_interval
@@ -23,7 +24,7 @@ class Quantity(Study):
 
     def __init__(self, call: Call) -> None:
         given = [call.settings(k=k) for k in call.each("k") or KS]
-        api.each_once("k", [each.prompt.k for each in given])
+        each_once("k", [each.prompt.k for each in given])
         given.sort(key=lambda each: each.prompt.k)
         self.grid, self.models = call.grid(k=given[-1].prompt.k), [given[0].model]
         self._grids = [replace(self.grid, settings=each.prompt) for each in given]

@@ -8,10 +8,10 @@ from typing import Any
 
 from rich.console import RenderableType
 
-from kshot import markdown, terminal
 from kshot.analysis.findings import Table
-from kshot.blocks import Block, Cells, Words, for_a_notebook, for_a_terminal
-from kshot.markdown import escaped
+from kshot.display import markdown, terminal
+from kshot.display.blocks import Block, Cells, Words, for_a_notebook, for_a_terminal
+from kshot.display.markdown import escaped
 from kshot.results.figures import SIGNIFICANT
 
 

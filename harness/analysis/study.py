@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from kshot import api
 from kshot.analysis.findings import Findings
 from kshot.analysis.points import Point
 from kshot.errors import KshotError
 from kshot.evaluator import Grid, Trial
+from kshot.grids import checked_grid
+from kshot.lists import each_once, listed
 from kshot.models.base import Model
 from kshot.settings import ModelSettings, Settings
 
@@ -27,13 +28,13 @@ class Call:
     def each(self, option: str) -> list[Any]:
         """The values of an option that is swept."""
         given = self.options.get(option)
-        return [] if given is None else api.listed(given)
+        return [] if given is None else listed(given)
 
     def settings(self, **swept: Any) -> Settings:
         return Settings.of({**self.options, **swept})
 
     def grid(self, **swept: Any) -> Grid:
-        return api.checked_grid(self.tasks, self.retrievers, self.seeds, self.settings(**swept))
+        return checked_grid(self.tasks, self.retrievers, self.seeds, self.settings(**swept))
 
 
 @dataclass(frozen=True)
@@ -67,4 +68,4 @@ class Study(ABC):
 def two_or_more(kind: str, values: Sequence[object], remedy: str) -> None:
     if len(values) < 2:
         raise KshotError(f"This analysis compares {kind}s, so it needs at least two. {remedy}")
-    api.each_once(kind, values)
+    each_once(kind, values)

@@ -4,20 +4,22 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from kshot import api, evaluator
+from kshot import evaluator
 from kshot.analysis import command, folder, protocol
 from kshot.analysis.findings import Panel, Table
-from kshot.analysis.points import Point, grouped
+from kshot.analysis.points import Point
 from kshot.analysis.report import Analysis
 from kshot.analysis.study import Call, Cell, Study
 from kshot.errors import log
 from kshot.evaluator import Trial
+from kshot.lists import grouped
 from kshot.models.base import Model
 from kshot.models.cache import CachedModel, Spent
 from kshot.results import cautions
 from kshot.results.exposure import exposure
 from kshot.results.forecast import Forecast
 from kshot.results.report import Report
+from kshot.running import forecast
 
 
 class _Planner:
@@ -105,7 +107,7 @@ class DrySweep:
 
     def add(self, model: Model) -> None:
         _, trials = self._planner.plan(model)
-        self._parts.append(api.forecast(trials, model))
+        self._parts.append(forecast(trials, model))
 
     def finish(self) -> Forecast:
         counts = ("to_compute", "cached", "tokens", "max_new_tokens")

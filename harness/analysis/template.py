@@ -5,17 +5,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from kshot import api, evaluator
+from kshot import evaluator
 from kshot.analysis import agreement
 from kshot.analysis.contrasts import against_baseline, against_first, contrast_table, tested, verdict
 from kshot.analysis.findings import Findings
-from kshot.analysis.points import Point, by_task, grouped
+from kshot.analysis.points import Point, by_task
 from kshot.analysis.study import Call, Cell, Study, two_or_more
+from kshot.data.load import load_tasks
 from kshot.data.own import Files
 from kshot.data.registry import find_definition
 from kshot.data.task import Task
 from kshot.errors import KshotError
 from kshot.evaluator import Trial
+from kshot.lists import grouped
 from kshot.metric import Outcome
 from kshot.models.base import Model
 from kshot.results import facts
@@ -36,7 +38,7 @@ class Templates(Study):
         self.grid, self.models = call.grid(template=settings.data.template), [settings.model]
         self._others: dict[str, list[Task]] = {}
         for first, spec, (_, *rest) in zip(self.grid.tasks, call.tasks, names, strict=True):
-            others = [api.load_tasks(spec, replace(settings.data, template=name))[0] for name in rest]
+            others = [load_tasks(spec, replace(settings.data, template=name))[0] for name in rest]
             for other in others:
                 _check_pairing(first, other, settings.prompt.allow_overlap)
             self._others[first.name] = others

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 from kshot import evaluator
 from kshot.analysis.contrasts import Contrast, Pair, against_baseline, tested, verdict_on
 from kshot.analysis.findings import Findings, Mark, Panel, Table
-from kshot.analysis.points import Point, by_task, grouped, ranked
+from kshot.analysis.points import Point, by_task, ranked
 from kshot.analysis.study import Call, Cell, Study, two_or_more
-from kshot.ceilings import Oracle
+from kshot.choosing.ceilings import Oracle
+from kshot.lists import grouped
 from kshot.models.base import Model
 from kshot.results import figures, pooling
 from kshot.results.exposure import Exposure, exposure

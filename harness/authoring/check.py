@@ -11,9 +11,9 @@ from kshot.authoring.elsewhere import Elsewhere, Unreachable
 from kshot.authoring.probes import Answer, Failed, Failure, Refused, compare, examine
 from kshot.authoring.report import Checkup, Declined
 from kshot.authoring.stand_ins import StandIns
-from kshot.ceilings import Oracle, resolve_any
+from kshot.choosing.ceilings import Oracle, resolve_any
 from kshot.errors import KshotError, log
-from kshot.plugins import Method
+from kshot.plugins.method import Method
 from kshot.protocol import Retriever
 
 

@@ -12,7 +12,7 @@ from kshot.authoring.cases import Case
 from kshot.authoring.probes import Answer, Failed, Failure, Indexed
 from kshot.authoring.stand_ins import StandIns
 from kshot.errors import first_line
-from kshot.plugins import resolve
+from kshot.plugins.finding import resolve
 
 
 class Unreachable(Exception):

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from kshot.authoring.cases import Case
 from kshot.errors import KshotError
-from kshot.plugins import Method, as_list, blamed_on, fault_in
+from kshot.plugins.faults import as_list, blamed_on, fault_in
+from kshot.plugins.method import Method
 from kshot.protocol import Context, Models, Query, Retriever
 
 Answer = list[list[int]]

@@ -8,7 +8,7 @@ from rich.console import Group
 from rich.text import Text
 
 from kshot.authoring.probes import CHECKS, Failure
-from kshot.terminal import as_text, plain, table
+from kshot.display.terminal import as_text, plain, table
 
 _STAND_INS = {
     "checkpoint": "The checkpoint's settings and files were read, but a stand-in gave its vectors.",

@@ -9,9 +9,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from string import Template
 
-from kshot.ceilings import with_ceilings
+from kshot.choosing.ceilings import with_ceilings
 from kshot.errors import KshotError
-from kshot.plugins import summaries
+from kshot.plugins.finding import summaries
 
 _NAME = re.compile(r"[a-z][a-z0-9]*(?:[-_][a-z0-9]+)*")
 _LONGEST_NAME = 40

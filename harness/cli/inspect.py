@@ -43,7 +43,7 @@ def inspect(folder: Path, prompts: bool, limit: int | None, jsonl: bool, **keep:
 
 
 def _overview(rows: list[dict[str, Any]]) -> object:
-    from kshot.terminal import plain, table
+    from kshot.display.terminal import plain, table
 
     varying = [field for field in ("task", "seed", "k") if len({row[field] for row in rows}) > 1]
     method = ["retriever", "annotator"] if any(row["annotator"] for row in rows) else ["retriever"]
@@ -63,7 +63,7 @@ def _shortened(text: str) -> str:
 
 
 def _print_in_full(row: dict[str, Any]) -> None:
-    from kshot.terminal import visible
+    from kshot.display.terminal import visible
 
     click.secho(
         visible(f"{row['task']}, {row['retriever']}, seed {row['seed']}, {row['id']} ({row['place']})"), bold=True

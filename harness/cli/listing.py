@@ -21,12 +21,12 @@ def list_(what: str, as_json: bool) -> None:
 
         items = [board.summary(board.find_board(name)) for name in sorted(board.board_paths())]
     elif what == "retrievers":
-        from kshot.ceilings import with_ceilings
-        from kshot.plugins import summaries
+        from kshot.choosing.ceilings import with_ceilings
+        from kshot.plugins.finding import summaries
 
         items = with_ceilings(summaries("retriever"))
     else:
-        from kshot.plugins import summaries
+        from kshot.plugins.finding import summaries
 
         items = summaries("annotator")
     if as_json:
@@ -61,7 +61,7 @@ def _plugin_cells(role: str, plugin: dict[str, Any]) -> dict[str, str]:
 
 
 def _table(rows: list[dict[str, str]]) -> object:
-    from kshot.terminal import plain, table
+    from kshot.display.terminal import plain, table
 
     result = table(*rows[0])
     for row in rows:

@@ -16,7 +16,7 @@ def print_json(value: object, indent: int | None = 2) -> None:
 
 
 def show(*renderables: object) -> None:
-    from kshot.terminal import console
+    from kshot.display.terminal import console
 
     for renderable in renderables:
         console().print(renderable)

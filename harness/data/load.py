@@ -1,12 +1,14 @@
 """From a task's name to its checked rows."""
 
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from kshot.data.builtin import read_builtin
 from kshot.data.definition import BuiltinSource, Definition, FilesSource, HubSource, LocalSource, Source, Template
 from kshot.data.hub import read_hub
+from kshot.data.own import Files, load_files
 from kshot.data.pattern import slots
 from kshot.data.registry import definition_path, find_definition
 from kshot.data.rows import examples, merged
@@ -14,10 +16,22 @@ from kshot.data.task import Example, Task, held_out_share, sample, split
 from kshot.errors import KshotError, log, unknown
 from kshot.files.read import find_table, read_table
 from kshot.files.table import Table
+from kshot.lists import each_once, listed
 from kshot.metric import load_metrics
 from kshot.settings import DataSettings
 
+TaskSpec = str | Path | Files
+
 _SOURCES_FOR = {None: ["files", "builtin", "hub"], "builtin": ["builtin"], "hub": ["hub"]}
+
+
+def load_tasks(specs: TaskSpec | Sequence[TaskSpec], settings: DataSettings) -> list[Task]:
+    tasks = [
+        load_files(spec, settings) if isinstance(spec, Files) else load_task(os.fspath(spec), settings)
+        for spec in listed(specs)
+    ]
+    each_once("task", [task.name for task in tasks])
+    return tasks
 
 
 def load_task(name_or_yaml_path: str, settings: DataSettings) -> Task:

@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from kshot.display.progress import progress
 from kshot.errors import log
 from kshot.hashing import digest
 from kshot.models.base import Answer, Model, Request, Score, Scoring
 from kshot.models.store import Store
-from kshot.progress import progress
 
 
 @dataclass(eq=False)

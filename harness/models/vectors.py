@@ -6,10 +6,10 @@ from typing import Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from kshot.display.progress import progress
 from kshot.errors import KshotError
 from kshot.hashing import digest
 from kshot.models.store import Store
-from kshot.progress import progress
 
 T = TypeVar("T", bound=Hashable)
 Vectors = NDArray[np.float32]

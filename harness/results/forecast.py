@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.console import RenderableType
 
-from kshot.terminal import as_text, plain
+from kshot.display.terminal import as_text, plain
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from kshot.blocks import for_a_notebook, for_a_terminal
+from kshot.display.blocks import for_a_notebook, for_a_terminal
+from kshot.display.terminal import as_text
 from kshot.results.comparison import Entry, baseline_of
 from kshot.results.records import MethodFacts, Result
 from kshot.results.tables import blocks
-from kshot.terminal import as_text
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from kshot.blocks import Block, Cells, Words
+from kshot.display.blocks import Block, Cells, Words
 from kshot.results.comparison import Entry
 from kshot.results.figures import SIGNIFICANT, difference, p_value, points, with_interval
 

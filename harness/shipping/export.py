@@ -11,7 +11,7 @@ from kshot.data.task import Task
 from kshot.errors import KshotError, log
 from kshot.models.location import locate
 from kshot.models.vectors import cached_vectors
-from kshot.plugins import file_of, summaries
+from kshot.plugins.finding import file_of, summaries
 from kshot.reopening import model_settings, prompt_settings, reopen_task, where_it_ran
 from kshot.results.records import MethodFacts, Record
 from kshot.settings import ModelSettings

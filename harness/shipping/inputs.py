@@ -9,7 +9,7 @@ from kshot.data.pattern import fill, literals
 from kshot.errors import KshotError
 from kshot.files.table import fold
 from kshot.hashing import digest
-from kshot.plugins import as_list
+from kshot.plugins.faults import as_list
 from kshot.protocol import Demo, Query
 from kshot.shipping.recipe import Columns, Recipe
 

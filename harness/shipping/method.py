@@ -5,9 +5,10 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from kshot.ceilings import Oracle, resolve_any
+from kshot.choosing.ceilings import Oracle, resolve_any
 from kshot.errors import KshotError
-from kshot.plugins import Method, file_of, resolve
+from kshot.plugins.finding import file_of, resolve
+from kshot.plugins.method import Method
 from kshot.protocol import Retriever
 from kshot.shipping.folder import Files
 from kshot.shipping.recipe import Recipe

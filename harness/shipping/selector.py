@@ -9,14 +9,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from kshot.choosing.selection import ask, indexed
 from kshot.data.task import input_key
 from kshot.errors import KshotError
 from kshot.models.base import Tokenizer
 from kshot.models.vectors import VectorCache, cached_vectors
-from kshot.plugins import Method
+from kshot.plugins.method import Method
 from kshot.prompts import Built, PromptBuilder
 from kshot.protocol import Context, Demo, Query, Retriever
-from kshot.selection import ask, indexed
 from kshot.settings import ModelSettings, PromptSettings, whole_number
 from kshot.shipping import counting, inputs
 from kshot.shipping.contents import Contents, read

@@ -7,11 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kshot.api import TaskSpec, load_tasks, with_model
+from kshot.data.load import TaskSpec, load_tasks
 from kshot.data.task import Task
 from kshot.errors import KshotError, unknown
 from kshot.models.base import Model
 from kshot.models.launch import world_size
+from kshot.models.opening import with_model
 from kshot.settings import DEFAULT_MODEL, ModelSettings, Settings
 from kshot.trainer import Trainer
 from kshot.training import methods, rounds

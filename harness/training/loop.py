@@ -19,10 +19,10 @@ from torch import Tensor, nn
 
 from kshot.checkpoints.manifest import Architecture
 from kshot.checkpoints.towers import Towers
+from kshot.display.progress import progress
 from kshot.errors import KshotError, log
 from kshot.hashing import seeded
 from kshot.models.devices import default_dtype, device_for
-from kshot.progress import progress
 from kshot.protocol import Passage
 from kshot.trainer import Arrays, Trainer, TrainingSettings
 from kshot.training.state import Folder, State

@@ -8,7 +8,7 @@ from typing import Any
 from rich.console import RenderableType
 
 from kshot.checkpoints.manifest import Manifest
-from kshot.terminal import as_text, plain, table
+from kshot.display.terminal import as_text, plain, table
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,13 @@ import safetensors.torch
 
 from kshot.checkpoints import inputs, manifest
 from kshot.checkpoints.manifest import Architecture, Manifest
+from kshot.display.progress import progress
 from kshot.errors import KshotError, log
 from kshot.models.base import Model
 from kshot.models.devices import device_for
 from kshot.models.location import locate
 from kshot.models.team import Team
 from kshot.models.vectors import Vectors, cached_vectors
-from kshot.progress import progress
 from kshot.protocol import Passage
 from kshot.results.records import TrainingData
 from kshot.results.storage import check_writable

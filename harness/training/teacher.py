@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import cast
 
+from kshot.choosing.feedback import Feedback, Pair
 from kshot.data.task import Task
-from kshot.feedback import Feedback, Pair
 from kshot.models.base import Generation, Message, Model, Request
 from kshot.models.cache import CachedModel, Spent
 

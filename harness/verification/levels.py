@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from random import Random
 
-from kshot.api import with_model
+from kshot.choosing.lending import Shelf
 from kshot.data.task import Task
-from kshot.lending import Shelf
+from kshot.display.progress import progress
 from kshot.models.base import Model
-from kshot.progress import progress
+from kshot.models.opening import with_model
 from kshot.results.records import Textless
 from kshot.settings import ModelSettings
 from kshot.verification.replay import replay

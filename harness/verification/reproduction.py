@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 
 from kshot import evaluator
-from kshot.annotation import Stage
-from kshot.ceilings import Oracle, resolve_any
+from kshot.choosing.annotation import Stage
+from kshot.choosing.ceilings import Oracle, resolve_any
+from kshot.choosing.lending import Shelf
 from kshot.data.task import Task
-from kshot.lending import Shelf
 from kshot.models.base import Model
-from kshot.plugins import Method, own_annotator, resolve_annotator
+from kshot.plugins.finding import own_annotator, resolve_annotator
+from kshot.plugins.method import Method
 from kshot.protocol import Retriever
 from kshot.reopening import prompt_settings
 from kshot.results.records import Result, Textless

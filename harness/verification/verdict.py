@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from kshot.terminal import as_text, plain
+from kshot.display.terminal import as_text, plain
 
 
 @dataclass(frozen=True)

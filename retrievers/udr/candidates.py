@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kshot.progress import progress
+from kshot.display.progress import progress
 from kshot.protocol import Demo
 from kshot.retrievers.bm25 import BM25
 from kshot.retrievers.ranking import NearestNeighbours, top

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from kshot import Context, Demo, KshotError, Query
-from kshot.plugins import resolve
-from kshot.selection import select
+from kshot.choosing.selection import select
+from kshot.plugins.finding import resolve
 
 POOL = [Demo(f"d{at}", f"text {at}", "label") for at in range(4)]
 QUERIES = [Query("first", "one"), Query("second", "two")]

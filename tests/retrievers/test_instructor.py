@@ -1,5 +1,5 @@
 from kshot import Context, Demo, Query
-from kshot.lending import Loan, Shelf
+from kshot.choosing.lending import Loan, Shelf
 from kshot.protocol import DEFAULT_ENCODER
 from kshot.retrievers.instructor import PREFIX, Instructor
 

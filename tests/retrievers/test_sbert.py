@@ -3,7 +3,7 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from kshot import Context, Demo, Query
-from kshot.lending import Loan, Shelf
+from kshot.choosing.lending import Loan, Shelf
 from kshot.models.encoder import CachedEncoder
 from kshot.protocol import DEFAULT_ENCODER
 from kshot.retrievers.sbert import SBERT

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kshot import Context, Demo, Query
-from kshot.lending import Loan, Shelf
+from kshot.choosing.lending import Loan, Shelf
 from kshot.retrievers.set_bsr import SetBSR
 
 from planted import nearest_first, pools, retrieved, unit

@@ -7,12 +7,12 @@ from statistics import fmean
 import pytest
 
 from kshot.checkpoints import inputs, manifest
+from kshot.choosing.lending import Loan, Shelf
+from kshot.choosing.selection import select
 from kshot.data.load import load_task
-from kshot.lending import Loan, Shelf
-from kshot.plugins import resolve
+from kshot.plugins.finding import resolve
 from kshot.prediction import vote
 from kshot.protocol import Context
-from kshot.selection import select
 from kshot.settings import DataSettings
 
 FOLDER = Path(str(files("kshot.retrievers") / "checkpoints"))

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kshot import Demo, KshotError, Query
-from kshot.plugins import resolve
+from kshot.plugins.finding import resolve
 from kshot.retrievers.insquad.retrieve import FL, GC, LD, UntrainedFL, UntrainedGC, UntrainedLD
 
 from planted import FIVE, ITS_QUERY, Planted, annotated, nearest_first, pools, retrieved, unit

@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
-from kshot.annotation import Stage, choose
-from kshot.ceilings import Oracle, Setting
+from kshot.choosing.annotation import Stage, choose
+from kshot.choosing.ceilings import Oracle, Setting
+from kshot.choosing.lending import Loan, Shelf
+from kshot.choosing.scorer import ModelScorer, Withheld
 from kshot.data.task import Task
-from kshot.lending import Loan, Shelf
 from kshot.models.base import Model
 from kshot.models.cache import Spent
-from kshot.plugins import Method
+from kshot.plugins.method import Method
 from kshot.prompts import PromptBuilder
 from kshot.protocol import Context, Demo, Query, Retriever
 from kshot.results.records import (
@@ -20,7 +21,6 @@ from kshot.results.records import (
     CheckpointFacts,
     MethodFacts,
 )
-from kshot.scorer import ModelScorer, Withheld
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from functools import partial
 import pytest
 
 import kshot
+from kshot.choosing.feedback import Feedback
 from kshot.data.registry import find_definition
-from kshot.feedback import Feedback
 from kshot.models.cache import Spent
 from kshot.protocol import Demo
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from rich.console import RenderableType
 
-from kshot.terminal import plain, table, visible
+from kshot.display.terminal import plain, table, visible
 
 
 class Words(NamedTuple):

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from kshot.errors import KshotError
-from kshot.plugins import Method, as_list, blamed_on, fault_in
+from kshot.plugins.faults import as_list, blamed_on, fault_in
+from kshot.plugins.method import Method
 from kshot.protocol import Context, Demo, Query, Retriever
 
 

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from kshot.markdown import escaped, table
+from kshot.display.markdown import escaped, table
 
 PARSER = MarkdownIt().enable(["table", "strikethrough"])
 texts = st.text("ab 1\n.)-+=_*`[]()<>!|\\#&;:/~$", min_size=1).filter(str.strip)

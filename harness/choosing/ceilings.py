@@ -7,13 +7,14 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
+from kshot.choosing.feedback import Feedback
+from kshot.choosing.selection import select
 from kshot.data.task import Task
-from kshot.feedback import Feedback
 from kshot.models.base import Model
 from kshot.models.cache import Spent
-from kshot.plugins import Method, built_in, resolve, summary
+from kshot.plugins.finding import built_in, resolve, summary
+from kshot.plugins.method import Method
 from kshot.protocol import Context, Demo, Retriever
-from kshot.selection import select
 from kshot.settings import PromptSettings, whole_number
 
 

@@ -13,9 +13,9 @@ from typing import cast
 from scipy.special import logsumexp
 
 from kshot.data.definition import Definition, Template
+from kshot.display.progress import progress
 from kshot.models.base import Model, Score, Scoring
 from kshot.models.cache import CachedModel, Spent
-from kshot.progress import progress
 from kshot.prompts import PromptBuilder
 from kshot.protocol import Demo, Query
 from kshot.settings import PromptSettings

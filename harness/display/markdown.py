@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from kshot.terminal import visible
+from kshot.display.terminal import visible
 
 # What acts anywhere in a line; then what makes a link, an emoji or a heading of text that is otherwise plain.
 _ACTIVE = re.compile(r"[\\`*\[\]<>|~$&@#]|(?<![^\W_])_|_(?![^\W_])|:(?=//|[\w+-]+:)|(?<=www)\.", re.IGNORECASE)

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 import kshot as library
 from kshot import Context, KshotError, Query
-from kshot.annotation import Stage, choose
+from kshot.choosing.annotation import Stage, choose
 from kshot.data.task import Row
-from kshot.plugins import resolve_annotator
+from kshot.plugins.finding import resolve_annotator
 from kshot.retrievers.bm25 import BM25
 
 from samples import POOL, inspected, kshot, own_files

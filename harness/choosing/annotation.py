@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 from kshot.errors import KshotError
 from kshot.hashing import digest
-from kshot.plugins import Method, as_list, blamed_on, fault_in
+from kshot.plugins.faults import as_list, blamed_on, fault_in
+from kshot.plugins.method import Method
 from kshot.protocol import Annotator, Context, Demo, Query
 
 

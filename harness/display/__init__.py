@@ -1,0 +1,1 @@
+"""Text for a terminal, a notebook or a Markdown page."""
