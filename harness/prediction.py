@@ -11,6 +11,7 @@ from scipy.special import log_softmax, logsumexp
 from kshot.files.table import fold
 from kshot.models.base import Answer, Score
 from kshot.protocol import Demo
+from kshot.scripts import spaced
 
 
 class Prediction(NamedTuple):
@@ -49,10 +50,11 @@ def vote(choices: Sequence[str], ranked: Sequence[Demo]) -> int | None:
 
 def _named_choice(output: str, choices: Sequence[str]) -> int | None:
     """The longest choice that the output starts with; failing that, the only one that it mentions."""
+    written = spaced(fold(output))
     found = {
         at: match
         for at, choice in enumerate(choices)
-        if (match := re.search(rf"(?<!\w){re.escape(fold(choice))}(?!\w)", fold(output)))
+        if (match := re.search(rf"(?<!\w){re.escape(spaced(fold(choice)))}(?!\w)", written))
     }
     if opening := [at for at, match in found.items() if match.start() == 0]:
         return max(opening, key=lambda at: len(choices[at]))

@@ -17,19 +17,19 @@ from numpy.typing import NDArray
 from rank_bm25 import BM25Okapi
 from scipy.sparse import csc_array
 
-from kshot.errors import KshotError, unknown
+from kshot.errors import unknown
 from kshot.protocol import Context, Demo, Query
+from kshot.retrievers.bounds import between
 from kshot.retrievers.ranking import top
+from kshot.scripts import spaced
 
-# Scripts that put no spaces between words are matched character by character.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_WORD = regex.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
+_WORD = regex.compile(r"\w+")  # unlike re's, it keeps the vowel signs of Indic scripts in their words
 _ASCII_WORD = re.compile(r"\w+")  # the same on ASCII text, and quicker
 _COMMON_SHARE = 0.2
 
 
 def words(text: str) -> list[str]:
-    return (_ASCII_WORD if text.isascii() else _WORD).findall(text.lower())
+    return _ASCII_WORD.findall(text.lower()) if text.isascii() else _WORD.findall(spaced(text.lower()))
 
 
 class _Lucene(BM25Okapi):  # type: ignore[misc]
@@ -47,9 +47,7 @@ class BM25:
         if variant not in _VARIANTS:
             raise unknown("BM25 variant", variant, _VARIANTS)
         self._statistics, usual_k1 = _VARIANTS[variant]
-        self._k1, self._b = usual_k1 if k1 is None else k1, b
-        if not (isinstance(self._k1, int | float) and 0 <= self._k1 < math.inf and 0 <= b <= 1):
-            raise KshotError(f"BM25 needs k1 of 0 or more and b from 0 to 1, not k1={k1} and b={b}.")
+        self._k1, self._b = between("k1", usual_k1 if k1 is None else k1, 0), between("b", b, 0, 1)
 
     def index(self, pool: Sequence[Demo], context: Context | None = None) -> None:
         """Take the statistics from rank-bm25, and store each term's part of each row's score in a sparse matrix."""

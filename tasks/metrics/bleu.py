@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kshot.metric import RESAMPLES, Floats, Outcome, Scorer
-from kshot.tasks.metrics.scripts import spaced
+from kshot.scripts import spaced
 
 
 class Bleu:

@@ -4,7 +4,7 @@ import unicodedata
 
 from kshot.errors import log
 from kshot.metric import Outcome
-from kshot.tasks.metrics.scripts import spaced
+from kshot.scripts import spaced
 
 
 class Words:

@@ -9,7 +9,7 @@ from collections import Counter
 from functools import lru_cache
 
 from kshot.metric import Outcome
-from kshot.tasks.metrics.scripts import spaced
+from kshot.scripts import spaced
 
 Grams = Counter[tuple[str, ...]]
 

@@ -48,6 +48,13 @@ def test_a_written_label_is_matched_as_whole_words(output, choice):
     assert predict("generation", ["good", "not good", "bad", "good for you"], [output]).choice == choice
 
 
+@pytest.mark.parametrize(
+    ("output", "choice"), [("积极的。", 0), ("这条评论是消极的", 1), ("答案是neutral。", 2), ("极好", None)]
+)
+def test_a_written_label_is_found_in_a_script_without_spaces(output, choice):
+    assert predict("generation", ["积极", "消极", "neutral"], [output]).choice == choice
+
+
 @pytest.mark.parametrize(("ranked", "winner"), [("abb", 1), ("baab", 1), ("abba", 0), ("", None)])
 def test_the_vote_takes_the_commonest_label_and_then_the_best_demonstrations(ranked, winner):
     assert vote(["a", "b"], [Demo("", "", label) for label in ranked]) == winner
