@@ -19,6 +19,12 @@ def unknown(kind: str, name: str, valid: Iterable[str], remedy: str = "") -> Ksh
     return KshotError(f"Unknown {kind} {name!r}. {hint} {remedy}".strip())
 
 
+def refuse_newer(what: object, found: object, newest: int) -> None:
+    """A `format` that is no number is left for the file's schema to report."""
+    if isinstance(found, int) and found > newest:
+        raise KshotError(f"{what} has format {found}, and this kshot reads up to {newest}. Upgrade kshot.")
+
+
 def first_line(error: BaseException) -> str:
     """A library's error in one line, to quote as the cause in ours."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__)

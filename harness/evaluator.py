@@ -19,6 +19,7 @@ from kshot.protocol import Demo, Retriever
 from kshot.results import facts, statistics
 from kshot.results.comparison import outcomes, vote_outcomes
 from kshot.results.records import (
+    Conditions,
     Cost,
     Counts,
     MethodFacts,
@@ -61,6 +62,7 @@ class Trial:
     selection: Spent
     annotation: Spent
     origin: Origin | None
+    selected_under: Conditions | None = None
 
 
 def plan(grid: Grid, model: Model, dry: bool = False) -> list[Trial]:
@@ -81,13 +83,22 @@ def plan(grid: Grid, model: Model, dry: bool = False) -> list[Trial]:
     return trials
 
 
-def rebuilt(trial: Trial, model: Model, settings: PromptSettings, shuffle: int | None = None) -> Trial:
-    """The same selection in other prompts. `shuffle` takes the place of the trial's seed in a random order."""
+def rebuilt(
+    trial: Trial, model: Model, settings: PromptSettings, shuffle: int | None = None, task: Task | None = None
+) -> Trial:
+    """A planned trial's selection in other prompts.
+
+    `shuffle` takes the place of the trial's seed in a random order. `task` has the same rows in another template.
+    """
+    under = Conditions(task=trial.task_facts, protocol=trial.protocol)
+    trial = _moved(trial, task) if task else trial
     task = trial.task
     builder = PromptBuilder(task.definition, task.template, model.tokenizer, settings)
     protocol = facts.protocol_facts(task, model, builder, settings, trial.protocol.budget)
     built = _build(builder, task, trial.ranked, trial.seed if shuffle is None else shuffle)
-    return replace(trial, protocol=protocol, built=built)
+    asked_the_model = trial.selection.tokens or trial.annotation.tokens
+    carried = trial.task_facts != under.task or (asked_the_model and protocol != under.protocol)
+    return replace(trial, protocol=protocol, built=built, selected_under=under if carried else None)
 
 
 def requests(trials: Sequence[Trial]) -> Iterator[Request]:
@@ -125,8 +136,20 @@ def judge(trial: Trial, answers: Mapping[Request, Answer], model: Model) -> Reco
             annotation_tokens=trial.annotation.tokens,
         ),
         environment=facts.environment(model),
+        selected_under=trial.selected_under,
     )
     return Record(result, samples, texts, trial.origin)
+
+
+def _moved(trial: Trial, task: Task) -> Trial:
+    """The trial with each of its rows as `task` has it. One ceiling demonstrates the evaluation rows themselves."""
+    by_id = {demo.id: demo for demo in (*task.pool, *(row.answered() for row in task.rows))}
+    return replace(
+        trial,
+        task=replace(task, pool=[by_id[demo.id] for demo in trial.task.pool]),
+        task_facts=facts.task_facts(task),
+        ranked=[[by_id[demo.id] for demo in demos] for demos in trial.ranked],
+    )
 
 
 def _build(builder: PromptBuilder, task: Task, ranked: Sequence[Sequence[Demo]], seed: int) -> list[Built]:

@@ -34,6 +34,18 @@ def reopen_task(record: Record, data: str | None = None) -> Task:
     return task
 
 
+def as_selected(record: Record) -> Record | None:
+    """If an analysis carried the selection over: the record with the template and the model that it was made with."""
+    if (under := record.result.selected_under) is None:
+        return None
+    origin = _origin(record)
+    return replace(
+        record,
+        result=record.result.model_copy(update=dict(under)),
+        origin=origin.model_copy(update={"model": origin.model | {"model": under.protocol.model}}),
+    )
+
+
 def prompt_settings(record: Textless) -> PromptSettings:
     protocol = record.result.protocol
     return PromptSettings(protocol.k, protocol.order, protocol.scoring, protocol.max_tokens, protocol.allow_overlap)

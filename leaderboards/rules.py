@@ -38,6 +38,8 @@ def breaches(entry: Entry, board: Board | None) -> Iterator[str]:
             yield f"it has several records for {task} under one seed, and a row has one setting"
         for fault in _differences(task, _setting(result.method), _setting(first.method), f"its {first.task.name}"):
             yield f"{fault}, but a row has one setting for all tasks"
+        if board and result.selected_under:
+            yield f"on {task}, selected_under is set: an analysis made the selection with other settings than it scored"
         if board and task not in board.columns:
             yield f"task.name is {task}, which the board {board.name} does not have"
         elif board:

@@ -15,7 +15,7 @@ from kshot.leaderboards import checking, ledger
 from kshot.leaderboards.board import Board, board_paths, find_board
 from kshot.leaderboards.entries import Entry, is_submission, read_submission
 from kshot.leaderboards.rules import breaches
-from kshot.reopening import model_settings, reopen_task, where_it_ran
+from kshot.reopening import as_selected, model_settings, reopen_task, where_it_ran
 from kshot.results import storage
 from kshot.results.records import ProtocolFacts, Record
 from kshot.settings import LEVELS, ModelSettings, Settings, whole_number
@@ -91,6 +91,18 @@ def _run(
 ) -> Iterator[Fault | Claim]:
     tasks: dict[str, Task] = {}
     scores = []
+
+    def task_of(record: Record) -> Task:
+        result = record.result
+        key = digest(result.task.model_dump(), list(result.metrics), record.origin and record.origin.model_dump())
+        if key not in tasks:
+            tasks[key] = reopen_task(record, None if data is None else str(data))
+        return tasks[key]
+
+    def claim(name: str, record: Record, source: Claim | None = None) -> Claim:
+        model = _as_it_was(model_settings(record), record.result.protocol, ours)
+        return Claim(name, record, task_of(record), model, partial(where_it_ran, record), source)
+
     for folder in folders:
         name = folder.relative_to(run).as_posix() if folder != run else run.name
         try:
@@ -102,13 +114,11 @@ def _run(
         scores.append((result.task.name, result.method.retriever, result.seed, next(iter(result.metrics.values()), 0)))
         if not (faults := list(consistency.without_data(record))):
             _refuse_foreign_code(record, level == "reproduced" or ours["trust_remote_code"])
-            key = digest(result.task.model_dump(), list(result.metrics), record.origin and record.origin.model_dump())
-            tasks[key] = tasks.get(key) or reopen_task(record, None if data is None else str(data))
-            faults = list(consistency.with_data(record, tasks[key]))
+            faults = list(consistency.with_data(record, task_of(record)))
         yield from (Fault(name, "consistent", fault) for fault in faults)
         if not faults and level != "consistent":
-            model = _as_it_was(model_settings(record), result.protocol, ours)
-            yield Claim(name, record, tasks[key], model, partial(where_it_ran, record))
+            selected = as_selected(record)
+            yield claim(name, record, claim(name, selected) if selected else None)
     if (summary := run / storage.RUN).is_file() and len(scores) == len(folders):
         with storage.reading(summary):
             for row in storage.read_json(summary)["results"]:

@@ -16,11 +16,9 @@ from kshot.data.own import Files
 from kshot.data.registry import find_definition
 from kshot.data.task import Task
 from kshot.errors import KshotError
-from kshot.evaluator import Trial
 from kshot.lists import grouped
 from kshot.metric import Outcome
 from kshot.models.base import Model
-from kshot.results import facts
 from kshot.results.statistics import Runs
 
 _WHERE_ROWS_LIE = {"file", "folder", "train", "test", "id", "config", "revision", "data_dir"}
@@ -45,8 +43,11 @@ class Templates(Study):
 
     def cells(self, model: Model, dry: bool) -> Iterator[Cell]:
         selected = evaluator.plan(self.grid, model, dry)
-        moved = [_moved(trial, other) for trial in selected for other in self._others[trial.task.name]]
-        trials = [*selected, *(evaluator.rebuilt(trial, model, self.grid.settings) for trial in moved)]
+        trials = selected + [
+            evaluator.rebuilt(trial, model, self.grid.settings, task=other)
+            for trial in selected
+            for other in self._others[trial.task.name]
+        ]
         # By task too: a name may be one task's first template and another's second.
         for (_, name), each in grouped(trials, lambda trial: (trial.task.name, trial.task.template_name)).items():
             yield Cell(name, each, {"template": name})
@@ -120,17 +121,6 @@ def _rows_of(task: Task) -> tuple[object, ...]:
         task.definition.sources_of(task.template)[task.source].model_dump(include=_WHERE_ROWS_LIE),
         [(demo.id, answer(demo.choices, [demo.target])) for demo in task.pool],
         [(row.place, answer(row.query.choices, row.references)) for row in task.rows],
-    )
-
-
-def _moved(trial: Trial, task: Task) -> Trial:
-    """The trial with each of its rows as `task` has it. One ceiling demonstrates the evaluation rows themselves."""
-    by_id = {demo.id: demo for demo in (*task.pool, *(row.answered() for row in task.rows))}
-    return replace(
-        trial,
-        task=replace(task, pool=[by_id[demo.id] for demo in trial.task.pool]),
-        task_facts=facts.task_facts(task),
-        ranked=[[by_id[demo.id] for demo in demos] for demos in trial.ranked],
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from kshot.data.task import Task
-from kshot.results.records import MethodFacts, Record, prediction_of
+from kshot.results.records import MethodFacts, Record
 from kshot.settings import PromptSettings
 
 _ROWS_TO_JUDGE_A_BIAS = 5
@@ -44,7 +44,7 @@ def about_record(record: Record) -> Iterator[str]:
         yield f"{name}: the best choices tie in {counts.tied} of {rows} rows. The model may not tell them apart."
     if counts.no_label_named:
         yield f"{name}: {counts.no_label_named} of {rows} outputs name no single label, and count as wrong."
-    predicted = {prediction_of(sample, text) for sample, text in zip(record.samples, record.texts, strict=True)}
+    predicted = {sample.prediction(text.labels) for sample, text in zip(record.samples, record.texts, strict=True)}
     varied = len({text.references[0] for text in record.texts}) > 1
     if len(predicted) == 1 and varied and rows >= _ROWS_TO_JUDGE_A_BIAS:
         remedy = " Try --scoring calibrated." if result.protocol.scoring in ("mean", "sum") else ""

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
+from kshot.lists import grouped
 from kshot.metric import Metric, Outcome
-from kshot.results.records import MethodFacts, Record, Result, Sample, Text, prediction_of
+from kshot.results.records import MethodFacts, Record, Result, Sample, Text
 from kshot.results.statistics import Difference, Estimate, compare, corrected, estimate
 
 
@@ -39,7 +40,7 @@ class Entry:
 
 def outcomes(samples: Sequence[Sample], texts: Sequence[Text]) -> list[Outcome]:
     return [
-        Outcome(prediction_of(sample, text), tuple(text.references), text.input)
+        Outcome(sample.prediction(text.labels), tuple(text.references), text.input)
         for sample, text in zip(samples, texts, strict=True)
     ]
 
@@ -53,9 +54,7 @@ def vote_outcomes(samples: Sequence[Sample], texts: Sequence[Text]) -> list[Outc
 
 def compare_task(records: Sequence[Record], metrics: Sequence[Metric]) -> list[Entry]:
     """One task's entries, each against the first. Ceilings are compared with nothing. No p-value is corrected yet."""
-    by_method: dict[tuple[str, str | None], list[Record]] = {}
-    for record in records:
-        by_method.setdefault((record.result.method.retriever, record.result.method.annotator), []).append(record)
+    by_method = grouped(records, lambda record: (record.result.method.retriever, record.result.method.annotator))
     entries: list[Entry] = []
     baseline = None
     for seeds in by_method.values():

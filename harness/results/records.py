@@ -111,6 +111,11 @@ class Cost(Stored):
     annotation_tokens: int = 0
 
 
+class Conditions(Stored):
+    task: TaskFacts
+    protocol: ProtocolFacts
+
+
 class Result(Stored):
     """result.json"""
 
@@ -124,6 +129,7 @@ class Result(Stored):
     counts: Counts
     cost: Cost
     environment: dict[str, Any]
+    selected_under: Conditions | None = None  # if an analysis kept a selection that the method might not make here
 
 
 class Sample(Stored):
@@ -180,10 +186,6 @@ class Textless:
 class Record(Textless):
     texts: list[Text]
     origin: Origin | None = None
-
-
-def prediction_of(sample: Sample, text: Text) -> str:
-    return sample.prediction(text.labels)
 
 
 def prompt_hash(prompts: Sequence[str]) -> str:

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from kshot.errors import KshotError, unknown
-from kshot.results.records import Record, Sample, Text, prediction_of
+from kshot.lists import grouped
+from kshot.results.records import Record, Sample, Text
 from kshot.results.storage import read_run
 
 
@@ -39,14 +40,12 @@ def inspect(
 def _disputed(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     if len({row["retriever"] for row in rows}) < 2:
         raise KshotError("--disagree needs two retrievers. Name two with -r, or inspect a run that has several.")
-    groups: dict[object, list[dict[str, Any]]] = {}
-    for row in rows:
-        groups.setdefault((row["task"], row["seed"], row["k"], row["id"], row["input"]), []).append(row)
+    groups = grouped(rows, lambda row: (row["task"], row["seed"], row["k"], row["id"], row["input"]))
     return [row for group in groups.values() if len({row["prediction"] for row in group}) > 1 for row in group]
 
 
 def _row(record: Record, sample: Sample, text: Text) -> dict[str, Any]:
-    prediction, by_channel = prediction_of(sample, text), len(text.prompts) > 1
+    prediction, by_channel = sample.prediction(text.labels), len(text.prompts) > 1
     row = {
         "task": record.result.task.name,
         "retriever": record.result.method.retriever,

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from kshot.errors import KshotError, first_line, log
+from kshot.errors import KshotError, first_line, log, refuse_newer
 from kshot.files.atomic import replace_file
 from kshot.files.content import read_bytes
 from kshot.files.limits import FILE_BYTES
@@ -22,6 +22,7 @@ S = TypeVar("S", bound=Stored)
 
 RUN, RESULT, ORIGIN = "run.json", "result.json", "origin.json"
 SAMPLES, TEXTS = "samples.jsonl.gz", "texts.jsonl.gz"
+_RUN_BYTES = 16 * FILE_BYTES  # a record holds every prompt, so it can be far larger than its data
 
 
 def check_writable(out: Path) -> None:
@@ -56,7 +57,7 @@ def record_folders(folder: Path) -> list[Path]:
 
 
 def read_record(folder: Path) -> Record:
-    part, texts = read_textless(folder), _read_lines(folder / TEXTS, Text)
+    part, texts = read_textless(folder, _RUN_BYTES), _read_lines(folder / TEXTS, Text, _RUN_BYTES)
     if len(texts) != part.result.task.rows or [each.id for each in part.samples] != [each.id for each in texts]:
         raise KshotError(f"The files in {folder} disagree about its rows. Repeat the run to write them again.")
     origin = None
@@ -66,8 +67,8 @@ def read_record(folder: Path) -> Record:
     return Record(part.result, part.samples, texts, origin)
 
 
-def read_textless(folder: Path) -> Textless:
-    return Textless(read_stored(folder / RESULT, Result), _read_lines(folder / SAMPLES, Sample))
+def read_textless(folder: Path, limit: int = FILE_BYTES) -> Textless:
+    return Textless(read_stored(folder / RESULT, Result), _read_lines(folder / SAMPLES, Sample, limit))
 
 
 def write_textless(folder: Path, record: Textless) -> None:
@@ -77,15 +78,14 @@ def write_textless(folder: Path, record: Textless) -> None:
 
 def read_stored(path: Path, kind: type[S]) -> S:
     with reading(path):
-        return kind.model_validate(read_json(path))
+        return kind.model_validate(read_json(path, kind.model_fields["format"].default))
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, newest: int = FORMAT) -> Any:
     """A JSON object with a `format` that this kshot can read."""
     with reading(path):
         content = json.loads(read_bytes(path, FILE_BYTES))
-        if isinstance(found := content["format"], int) and found > FORMAT:
-            raise KshotError(f"{path} has format {found}, and this kshot reads up to {FORMAT}. Upgrade kshot.")
+        refuse_newer(path, content["format"], newest)
     return content
 
 
@@ -109,9 +109,9 @@ def file_name(text: str) -> str:
     return re.sub(r"[^\w=-]+", "_", text).strip("_")[-60:]
 
 
-def _read_lines(path: Path, kind: type[S]) -> list[S]:
+def _read_lines(path: Path, kind: type[S], limit: int) -> list[S]:
     with reading(path):
-        return [kind.model_validate(json.loads(line)) for line in read_bytes(path, FILE_BYTES).splitlines()]
+        return [kind.model_validate(json.loads(line)) for line in read_bytes(path, limit).splitlines()]
 
 
 def _lines(rows: Sequence[Stored]) -> bytes:

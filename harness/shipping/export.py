@@ -13,7 +13,7 @@ from kshot.models.location import locate
 from kshot.models.vectors import cached_vectors
 from kshot.plugins.finding import file_of, summaries
 from kshot.reopening import model_settings, prompt_settings, reopen_task, where_it_ran
-from kshot.results.records import MethodFacts, Record
+from kshot.results.records import MethodFacts, Record, Result
 from kshot.settings import ModelSettings
 from kshot.shipping import counting, fidelity
 from kshot.shipping.contents import Contents
@@ -43,7 +43,7 @@ def export(
     used = record.result.method
     if out is not None:
         check_free(Path(out).expanduser())
-    _refuse_what_cannot_ship(used)
+    _refuse_what_cannot_ship(record.result)
     task = reopen_task(record, None if data is None else str(data))
     chosen = set(used.annotation.chosen) if used.annotation else None
     pool = [demo for demo in task.pool if chosen is None or demo.id in chosen]
@@ -64,9 +64,15 @@ def export(
     return selector
 
 
-def _refuse_what_cannot_ship(used: MethodFacts) -> None:
+def _refuse_what_cannot_ship(result: Result) -> None:
+    used = result.method
     if used.ceiling:
         shippable(used.retriever)
+    if (under := result.selected_under) and under.task != result.task:
+        raise KshotError(
+            f"These demonstrations were selected in the template {under.task.template}, and a selector would select in "
+            f"{result.task.template}. Export a `kshot run --template {result.task.template}`."
+        )
     name = used.retriever.partition(":")[0]
     if not file_of(used.retriever) and name not in {each["name"] for each in summaries("retriever")}:
         raise KshotError(

@@ -1,20 +1,22 @@
 """Takes records through the levels, each of which builds on the one before."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from random import Random
 
+from kshot import evaluator
 from kshot.choosing.lending import Shelf
 from kshot.data.task import Task
 from kshot.display.progress import progress
 from kshot.models.base import Model
 from kshot.models.opening import with_model
+from kshot.reopening import prompt_settings
 from kshot.results.records import Textless
 from kshot.settings import ModelSettings
 from kshot.verification.replay import replay
-from kshot.verification.reproduction import reproduce
+from kshot.verification.reproduction import differences, select_again
 from kshot.verification.verdict import Fault
 
 
@@ -27,6 +29,7 @@ class Claim:
     task: Task
     model: ModelSettings
     folder: Callable[[], AbstractContextManager[None]] = nullcontext
+    source: "Claim | None" = None  # the same as it was selected, if an analysis carried the selection over
 
 
 def with_models(claims: Sequence[Claim], level: str, rows: int, seed: int) -> list[Fault]:
@@ -47,7 +50,16 @@ def _check(claims: Sequence[Claim], level: str, rows: int, random: Random, shelf
             found = [Fault(claim.name, "replayed", each) for each in replay(record, task, model, rows, random)]
             if level == "reproduced" and not found:
                 with claim.folder():
-                    found = [Fault(claim.name, "reproduced", each) for each in reproduce(record, task, model, shelf)]
+                    found = [Fault(claim.name, "reproduced", each) for each in _reproduce(claim, model, shelf)]
             faults += found
             advance(1)
     return faults
+
+
+def _reproduce(claim: Claim, model: Model, shelf: Shelf) -> Iterator[str]:
+    source = claim.source or claim
+    select = partial(select_again, source.record, source.task, shelf)
+    trial = select(model) if source.model == claim.model else with_model(source.model, select)
+    if claim.source:
+        trial = evaluator.rebuilt(trial, model, prompt_settings(claim.record), task=claim.task)
+    return differences(claim.record, trial)

@@ -16,12 +16,17 @@ from kshot.results.records import Result, Textless
 from kshot.verification.consistency import by_row
 
 
-def reproduce(record: Textless, task: Task, model: Model, shelf: Shelf) -> Iterator[str]:
+def select_again(record: Textless, task: Task, shelf: Shelf, model: Model) -> evaluator.Trial:
     result = record.result
     method = resolve_any(result.method.retriever)
     stages = {method.name: stage} if (stage := _stage(result, method)) else {}
     grid = evaluator.Grid([task], [method], [result.seed], prompt_settings(record), shelf, stages)
     (trial,) = evaluator.plan(grid, model)
+    return trial
+
+
+def differences(record: Textless, trial: evaluator.Trial) -> Iterator[str]:
+    result = record.result
     claimed = result.method.model_dump(mode="json")
     if changed := [name for name, value in trial.method.model_dump(mode="json").items() if value != claimed[name]]:
         yield f"method.{changed[0]} is otherwise when the method runs here"

@@ -1,4 +1,9 @@
+import json
+
 import pytest
+
+from kshot import KshotError, export, verify
+from kshot.results.storage import read_run
 
 from samples import POOL, ROWS, inspected, kshot, write_csv
 
@@ -19,7 +24,21 @@ def test_the_same_pool_rows_are_shown_in_each_templates_words(analyze, task, out
     scores = {row["template"]: row["score"] for row in found["results"] if row["retriever"] == "bm25"}
     (comparison,) = found["comparisons"]
     assert comparison["difference"] == pytest.approx(scores["wordy"] - scores["plain"])
-    kshot("verify", out / "wordy", "--level", "replayed", "--seed", 0)
+    kshot("verify", out, "--level", "reproduced", "--seed", 0)
+
+
+def test_a_selection_from_another_template_is_reproduced_in_that_one_and_not_exported(analyze, task, out, tmp_path):
+    path = task(templates={"plain": PLAIN, "told": PLAIN | {"input": "{label} {label} {text}"}})
+    analyze("template", "-t", path, "-r", "bm25", "-k", 2)
+    (plain,), (told,) = (read_run(out / name) for name in ("plain", "told"))
+    assert plain.result.selected_under is None
+    assert told.result.selected_under.task == plain.result.task
+    kshot("verify", out, "--level", "reproduced")
+    with pytest.raises(KshotError, match="selected in the template plain"):
+        export(out / "told")
+    (result,) = (out / "told").rglob("result.json")
+    result.write_text(json.dumps(json.loads(result.read_text()) | {"selected_under": None}))
+    assert "selects other demonstrations" in verify(out / "told", "reproduced").faults[0].fault
 
 
 def test_each_task_is_compared_with_its_own_first_template(analyze, task):

@@ -7,7 +7,7 @@ from kshot.reopening import model_settings
 from kshot.results.storage import read_run
 
 import tiny
-from samples import inspected
+from samples import inspected, kshot
 
 
 def test_the_second_model_scores_the_selections_made_with_the_first(
@@ -26,6 +26,9 @@ def test_the_second_model_scores_the_selections_made_with_the_first(
     assert [row["model"] for row in found["results"]] == models
     assert [model_settings(record).model for record in read_run(out)] == models
     assert "For cone, brisk" in (out / "report.md").read_text()
+    under = [record.result.selected_under for record in read_run(out)]
+    assert [each and each.protocol.model for each in under] == [None, None, None, brisk_model]
+    kshot("verify", out, "--level", "reproduced")
 
 
 def test_one_model_is_in_memory_at_a_time(analyze, other_model, monkeypatch):
