@@ -8,11 +8,12 @@ from typing import Any
 from kshot.choosing.annotation import Stage, choose
 from kshot.choosing.lending import Loan, Shelf
 from kshot.choosing.scorer import ModelScorer
-from kshot.data.own import Files, define
+from kshot.data.own import OWN, Files, define
 from kshot.data.task import Example
 from kshot.data.unlabelled import Sheet, read_sheet
 from kshot.errors import KshotError, log
 from kshot.files.write import check_new, write_table
+from kshot.lists import listed
 from kshot.models.cache import Spent
 from kshot.models.opening import with_model
 from kshot.plugins.finding import resolve_annotator
@@ -52,7 +53,7 @@ def annotate(
         raise KshotError("annotate reads its whole file in one process. Give options of the prompt and the model only.")
     stage = Stage(resolve_annotator(annotator), whole_number("budget", budget, 1))
     check_new(path := Path(out).expanduser())
-    sheet = read_sheet(files, [labelled] if isinstance(labelled, str | Path) else labelled)
+    sheet = read_sheet(files, listed(labelled))
     _check_enough(sheet, files, budget)
 
     positions = _choose(stage, sheet, files, settings, whole_number("seed", seed, 0))
@@ -106,7 +107,7 @@ def _choose(stage: Stage, sheet: Sheet, files: Files, settings: Settings, seed: 
         builder = PromptBuilder(definition, next(iter(definition.templates.values())), model.tokenizer, settings.prompt)
         return ModelScorer(builder, model, settings.prompt.k, seed, Spent())
 
-    context = Context("custom", files.instruction, seed, Loan(Shelf(settings.model.device), scorer))
+    context = Context(OWN, files.instruction, seed, Loan(Shelf(settings.model.device), scorer))
     chosen = choose(stage, context, [Query(item.place, item.text, choices) for item in items], label_of, range(known))
     if chosen.approximation:
         log.warning("The annotator %s took a short cut: %s.", name, chosen.approximation)

@@ -1,7 +1,7 @@
 """Arguments that take one value or several, and the grouping of values."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Iterator, KeysView, Sequence
 from typing import Any, TypeVar
 
 from kshot.errors import KshotError
@@ -12,7 +12,9 @@ K = TypeVar("K", bound=Hashable)
 
 def listed(values: Any) -> list[Any]:
     """Not by whether it can be iterated over, as a text or a plugin can be."""
-    return list(values) if isinstance(values, list | tuple | range | Set) else [values]
+    if isinstance(values, set | frozenset):
+        return sorted(values, key=str)  # the first retriever is the baseline, and a set's order changes between runs
+    return list(values) if isinstance(values, list | tuple | range | KeysView | Iterator) else [values]
 
 
 def each_once(kind: str, names: Sequence[object], remedy: str = "Give at least one.") -> None:

@@ -45,9 +45,6 @@ def _row(table: Table, standing: Standing) -> dict[str, str]:
     row = {
         "Rank": MISSING if standing.rank is None else f"{standing.rank}{f' {TIED}' * standing.tied}",
         "Entry": standing.entry.name + " (ceiling)" * standing.entry.method.ceiling,
-        # A task's name is in lower case and has no space, so it cannot be another heading.
-        **{task: score(task) if task in standing.scores else MISSING for task in table.tasks},
-        **{f"All {name}": points(families[name]) if name in families else MISSING for name in table.families},
         "Mean": with_interval(standing.mean) if standing.mean else MISSING,
         "Mean rank": MISSING if standing.mean_rank is None else f"{standing.mean_rank:.1f}",
         "Gap": difference(gap) if gap else MISSING,
@@ -58,8 +55,13 @@ def _row(table: Table, standing: Standing) -> dict[str, str]:
         "Tasks": exposures(standing),
         "Verified": standing.level,
     }
+    # A task's name has no space, so only a heading of one word can be the same.
+    scores = {
+        task + " (task)" * (task in row): score(task) if task in standing.scores else MISSING for task in table.tasks
+    }
+    scores |= {f"All {name}": points(families[name]) if name in families else MISSING for name in table.families}
     if all(each.vote is None for each in table.standings):
         del row["Vote"]
     if not any(each.entry.declaration for each in table.standings):
         del row["Verified"]
-    return row
+    return {"Rank": row["Rank"], "Entry": row["Entry"], **scores, **row}

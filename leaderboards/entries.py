@@ -10,6 +10,7 @@ from pydantic import Field, FiniteFloat
 
 from kshot.errors import KshotError
 from kshot.hashing import digest
+from kshot.lists import grouped
 from kshot.metric import Floats, load_metrics
 from kshot.reopening import reopen_task
 from kshot.results import storage
@@ -80,10 +81,8 @@ def entries_in(folder: Path) -> list[Entry]:
 
 
 def entries_of_run(folder: Path) -> list[Entry]:
-    methods: dict[tuple[str, str | None], list[Scored]] = {}
-    for record in storage.read_run(folder):
-        method = record.result.method
-        methods.setdefault((method.retriever, method.named_annotator), []).append(_scored(record))
+    scored = map(_scored, storage.read_run(folder))
+    methods = grouped(scored, lambda each: (each.result.method.retriever, each.result.method.named_annotator))
     return [Entry(method_name(*names), folder, records) for names, records in methods.items()]
 
 

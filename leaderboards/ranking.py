@@ -14,6 +14,7 @@ from kshot.leaderboards.entries import Entry, entries_in, submissions_in
 from kshot.leaderboards.page import page
 from kshot.leaderboards.rules import admit
 from kshot.leaderboards.standings import Table, tables
+from kshot.lists import listed
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def leaderboard(
 
     A run is the folder of a run or of a submission. `against` names the entry to compare with, in place of the leader.
     """
-    folders = [Path(each).expanduser() for each in ([runs] if isinstance(runs, str | Path) else runs)]
+    folders = [Path(each).expanduser() for each in listed(runs)]
     if board is None and not folders:
         raise KshotError("There is nothing to rank. Name a board (see `kshot list boards`), or the folders of runs.")
     found = None if board is None else find_board(board)

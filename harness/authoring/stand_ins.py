@@ -39,9 +39,7 @@ class StandIns:
         """The checkpoint must really be there: made-up settings and towers would test nothing."""
         if source is not None and not Path(source).expanduser().exists():
             raise KshotError(f"The checkpoint {source} is not here, and a check downloads nothing. Give its folder.")
-        found = manifest.read(manifest.find(method, source))
-        if found.method != method:
-            raise KshotError(f"The checkpoint {source} was trained for {found.method}, not {method}. Use it with that.")
+        found = manifest.read_for(method, manifest.find(method, source))
         self.lent.add("checkpoint")
         self.trained_on = [each.name for each in found.data]
         return _Checkpoint(found)

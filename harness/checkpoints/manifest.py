@@ -5,7 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
 
-from kshot.errors import KshotError, first_line
+from kshot.errors import KshotError, first_line, refuse_newer
 from kshot.hashing import file_digest
 from kshot.results.records import Stored, TrainingData
 
@@ -75,6 +75,12 @@ def find(method: str, source: str | None) -> Path:
     return folder
 
 
+def read_for(method: str, folder: Path) -> Manifest:
+    if (found := read(folder)).method != method:
+        raise KshotError(f"The checkpoint {folder} was trained for {found.method}, not {method}. Use it with that.")
+    return found
+
+
 def read(folder: Path) -> Manifest:
     """The manifest, once the weights beside it are known to be the ones that it describes."""
     remedy = "Copy it again, or repeat its `kshot train` command."
@@ -82,11 +88,7 @@ def read(folder: Path) -> Manifest:
         raise KshotError(f"{folder} has no {MANIFEST}, so it is no checkpoint, or its training has not finished.")
     try:
         content = json.loads((folder / MANIFEST).read_bytes())
-        if content["format"] > FORMAT:
-            raise KshotError(
-                f"The checkpoint {folder} has format {content['format']}, and this kshot reads up to {FORMAT}. "
-                "Upgrade kshot."
-            )
+        refuse_newer(f"The checkpoint {folder}", content["format"], FORMAT)
         manifest = Manifest.model_validate(content)
         intact = file_digest(folder / WEIGHTS) == manifest.weights_hash
     except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:

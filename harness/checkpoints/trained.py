@@ -30,9 +30,7 @@ class Trained:
     ) -> None:
         self._name, self._device, self._cache = source or method, device, cache
         self.folder = manifest.find(method, source)
-        self._manifest = found = manifest.read(self.folder)
-        if found.method != method:
-            raise KshotError(f"The checkpoint {source} was trained for {found.method}, not {method}. Use it with that.")
+        self._manifest = found = manifest.read_for(method, self.folder)
         self._architecture = found.architecture.model_copy(update={"encoder": encoder or found.architecture.encoder})
         try:
             self._location = find(self._architecture.encoder)

@@ -2,7 +2,6 @@
 
 import shlex
 import sys
-from contextlib import redirect_stdout
 
 import click
 
@@ -28,7 +27,5 @@ def check(spec: str, as_json: bool) -> None:
 
     SPEC is NAME, NAME:option=value,... or ./file.py:Class. The exit status is 1 unless it passes.
     """
-    with redirect_stdout(sys.stderr):  # what a plugin prints must not spoil the JSON
-        result = kshot.check(spec)
-    report(lambda: result, as_json)
+    result = report(lambda: kshot.check(spec), as_json)
     sys.exit(0 if result.passed else 1)

@@ -1,7 +1,6 @@
 """kshot submit, kshot verify and kshot leaderboard"""
 
 import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from click import argument, option
 
 import kshot
 from kshot.cli import completion
-from kshot.cli.output import json_option, print_json, show
+from kshot.cli.output import json_option, print_json, report
 from kshot.errors import log
 from kshot.settings import DEVICES, LEVELS
 
@@ -49,10 +48,8 @@ def submit(run: Path, **options: Any) -> None:
 @json_option
 def verify(folder: Path, as_json: bool, **options: Any) -> None:
     """Check a run or a submission. The exit status is 1 if it has a fault."""
-    with redirect_stdout(sys.stderr):
-        verdict = kshot.verify(folder, **options)
-    print_json(verdict.to_dict()) if as_json else show(verdict)
-    click.get_current_context().exit(0 if verdict.passed else 1)
+    verdict = report(lambda: kshot.verify(folder, **options), as_json)
+    sys.exit(0 if verdict.passed else 1)
 
 
 @click.command()
@@ -74,19 +71,22 @@ def leaderboard(
     """
     from kshot.leaderboards.board import all_boards, board_paths
 
+    if as_json and form not in (None, "json"):
+        raise click.UsageError(f"--json and --format {form} ask for two formats. Give one.")
+    form = "json" if as_json else form
     runs = [name for name in names if name not in board_paths() and ("/" in name or Path(name).is_dir())]
     runs = [name for name in runs if not Path(name).is_file()]
     boards = [name for name in names if name not in runs]
     if write or check:
-        if runs or form or as_json or against or (write and check):
+        if runs or form or against or (write and check):
             raise click.UsageError("Give either --write or --check, with nothing but boards and --data.")
         changed = kshot.update_pages(boards, check=check, data=data)
         log.info("%s", f"Wrote {', '.join(map(str, changed))}." if changed else "The pages are up to date.")
     elif data or len(boards) > 1:
         raise click.UsageError("--data, and several boards, are for --write and --check. A run is a folder.")
     elif names:
-        _print(kshot.leaderboard(boards[0] if boards else None, runs, against=against), "json" if as_json else form)
-    elif as_json or form == "json":
+        _print(kshot.leaderboard(boards[0] if boards else None, runs, against=against), form)
+    elif form == "json":
         print_json([kshot.leaderboard(board.path, against=against).to_dict() for board in all_boards()])
     elif form == "csv":
         raise click.UsageError("A CSV file holds one board. Name it; see `kshot list boards`.")

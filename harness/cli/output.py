@@ -22,16 +22,13 @@ def show(*renderables: object) -> None:
         console().print(renderable)
 
 
-def report(work: Callable[[], Any], as_json: bool) -> None:
-    """Do the work, and print its result."""
+def report(work: Callable[[], Any], as_json: bool) -> Any:
+    """Do the work, and print and return its result."""
     with redirect_stdout(sys.stderr):  # what a plugin prints must not spoil the JSON
         result = work()
-    if _is_a_further_process():
-        return
-    if as_json:
-        print_json(result.to_dict())
-    else:
-        show(result)
+    if not _is_a_further_process():
+        print_json(result.to_dict()) if as_json else show(result)
+    return result
 
 
 def _is_a_further_process() -> bool:

@@ -15,7 +15,7 @@ from kshot.errors import KshotError, log, unknown
 from kshot.files.read import read_table
 from kshot.files.table import fold
 from kshot.metric import load_metrics
-from kshot.settings import DataSettings
+from kshot.settings import DataSettings, whole_number
 
 KINDS = ("classification", "generation")
 OWN = "custom"  # the name of such a task, of its family and of its corpus
@@ -51,8 +51,9 @@ class Files:
             raise KshotError(f"`--input` and `--target` name a column twice: {columns}. Name each once.")
         if self.kind is not None and self.kind not in KINDS:
             raise unknown("kind of task", str(self.kind), KINDS)
-        if self.max_new_tokens is not None and (type(self.max_new_tokens) is not int or self.max_new_tokens < 1):
-            raise KshotError(f"max_new_tokens is {self.max_new_tokens!r}. Give a whole number, 1 or more.")
+        object.__setattr__(self, "split_seed", whole_number("split_seed", self.split_seed, 0))
+        if self.max_new_tokens is not None:
+            object.__setattr__(self, "max_new_tokens", whole_number("max_new_tokens", self.max_new_tokens, 1))
 
 
 def load_files(files: Files, settings: DataSettings) -> Task:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from kshot.errors import KshotError, unknown
+from kshot.errors import KshotError, refuse_newer, unknown
 from kshot.files.yaml import read_yaml
 
 M = TypeVar("M", bound=BaseModel)
@@ -16,8 +16,7 @@ def read_versioned(path: Path, model: type[M], kind: str, newest: int) -> M:
     content = read_yaml(path)
     if not isinstance(content, dict):
         raise KshotError(f"{path} is not a {kind}. It must be a mapping that starts with `format: {newest}`.")
-    if isinstance(found := content.get("format"), int) and found > newest:
-        raise KshotError(f"{path} is in {kind} format {found}, and this kshot reads format {newest}. Upgrade kshot.")
+    refuse_newer(f"The {kind} {path}", content.get("format"), newest)
     try:
         return model.model_validate(content)
     except ValidationError as error:

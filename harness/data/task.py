@@ -52,8 +52,7 @@ class Task:
         return self.definition.templates[self.template_name]
 
     def key(self, row: Query | Demo) -> str:
-        """Equal for rows of any two tasks that ask the same. Options are part of a question, but labels are not."""
-        return input_key(row.text, row.choices if self.definition.kind == "multiple-choice" else ())
+        return row_key(row, self.definition.kind)
 
     @cached_property
     def twins(self) -> dict[str, frozenset[int]]:
@@ -63,6 +62,11 @@ class Task:
             positions.get(self.key(demo), set()).add(position)
         found = {row.query.id: positions[self.key(row.query)] for row in self.rows}
         return {id_: frozenset(twins) for id_, twins in found.items() if twins}
+
+
+def row_key(row: Query | Demo, kind: str) -> str:
+    """Equal for rows of any two tasks that ask the same. Options are part of a question, but labels are not."""
+    return input_key(row.text, row.choices if kind == "multiple-choice" else ())
 
 
 def input_key(text: str, choices: Sequence[str] = ()) -> str:

@@ -11,7 +11,7 @@ from kshot.errors import first_line
 from kshot.protocol import Demo
 from kshot.results.records import Stored
 from kshot.shipping import folder
-from kshot.shipping.folder import Files
+from kshot.shipping.folder import FileBytes
 from kshot.shipping.recipe import Borrowed, Recipe
 from kshot.shipping.vectors import PoolVectors
 
@@ -24,11 +24,11 @@ class Contents:
 
     recipe: Recipe
     pool: list[Demo]
-    files: Files = field(default_factory=dict)
+    files: FileBytes = field(default_factory=dict)
     borrowed: Borrowed = field(default_factory=Borrowed)
     vectors: PoolVectors = field(default_factory=PoolVectors)
 
-    def as_files(self) -> Files:
+    def as_files(self) -> FileBytes:
         pool = "".join(json.dumps(asdict(demo)) + "\n" for demo in self.pool).encode()
         own = {_RECIPE: _json(self.recipe), _MODELS: _json(self.borrowed), _POOL: pool}
         return self.files | own | {_VECTORS: self.vectors.to_bytes()}

@@ -5,7 +5,7 @@ from kshot.models.base import Tokenizer
 from kshot.models.server.tokenizer import UNKNOWN_CONTEXT, ServerTokenizer, estimate
 from kshot.models.tokenizer import HubTokenizer, TransformersTokenizer
 from kshot.settings import ModelSettings
-from kshot.shipping.folder import Files
+from kshot.shipping.folder import FileBytes
 from kshot.shipping.recipe import Counting, Vocabulary
 
 NO_MODEL = Counting(model="", chat=False, context=UNKNOWN_CONTEXT, server=True)
@@ -13,7 +13,7 @@ NO_MODEL = Counting(model="", chat=False, context=UNKNOWN_CONTEXT, server=True)
 _FILE = "tokenizer.json"
 
 
-def capture(settings: ModelSettings) -> tuple[Counting, Files]:
+def capture(settings: ModelSettings) -> tuple[Counting, FileBytes]:
     server = settings.base_url is not None
     if not server:
         hub = HubTokenizer(settings)
@@ -36,7 +36,7 @@ def capture(settings: ModelSettings) -> tuple[Counting, Files]:
     return counting, {_FILE: hub.wrapped.backend_tokenizer.to_str().encode()}
 
 
-def restore(counting: Counting, files: Files) -> Tokenizer:
+def restore(counting: Counting, files: FileBytes) -> Tokenizer:
     if (vocabulary := counting.vocabulary) is None:
         return ServerTokenizer(counting.chat, counting.context, estimate)
 

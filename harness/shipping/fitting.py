@@ -3,6 +3,7 @@
 from pydantic import ValidationError
 
 from kshot.data.definition import Decoding, Definition, Template
+from kshot.data.own import OWN
 from kshot.errors import KshotError
 
 DEMONSTRATION = "Input: {input}\nOutput: {target}"
@@ -19,10 +20,10 @@ def plain_task(demonstration: str, separator: str, instruction: str) -> Definiti
         ) from error
     return Definition(
         format=1,
-        name="custom",
+        name=OWN,
         version=1,
-        family="custom",
-        corpus="custom",
+        family=OWN,
+        corpus=OWN,
         kind="generation",
         instruction=instruction,
         decoding=Decoding(max_new_tokens=1),

@@ -14,7 +14,7 @@ from typing import Literal
 
 from pydantic import ValidationError, field_validator
 
-from kshot.errors import KshotError, first_line
+from kshot.errors import KshotError, first_line, refuse_newer
 from kshot.files.atomic import replace_file
 from kshot.hashing import digest
 from kshot.results.records import Stored
@@ -22,7 +22,7 @@ from kshot.results.records import Stored
 FORMAT = 1
 MANIFEST = "selector.json"
 
-Files = dict[str, bytes]
+FileBytes = dict[str, bytes]
 """Contents by relative path, with forward slashes."""
 
 _LEFT_BY_A_SAVE = re.compile(rf"data-[0-9a-f]{{16}}|\.{re.escape(MANIFEST)}\.[0-9a-f]+")
@@ -49,7 +49,7 @@ def damaged(folder: Path, cause: str) -> KshotError:
     return KshotError(f"The selector {folder} is damaged ({cause}). Copy it again, or save or export it again.")
 
 
-def read(folder: Path) -> tuple[Path, Files]:
+def read(folder: Path) -> tuple[Path, FileBytes]:
     """The sub-folder and its files, each known to be as it was saved."""
     manifest = _manifest(folder)
     try:
@@ -111,11 +111,7 @@ def _replaced(folder: Path) -> _Manifest | None:
 def _manifest(folder: Path) -> _Manifest:
     try:
         content = json.loads((folder / MANIFEST).read_bytes())
-        if isinstance(content["format"], int) and content["format"] > FORMAT:
-            raise KshotError(
-                f"The selector {folder} has format {content['format']}, and this kshot reads up to {FORMAT}. "
-                "Upgrade kshot."
-            )
+        refuse_newer(f"The selector {folder}", content["format"], FORMAT)
         return _Manifest.model_validate(content)
     except (FileNotFoundError, NotADirectoryError):
         raise KshotError(

@@ -10,7 +10,7 @@ from kshot.errors import KshotError
 from kshot.plugins.finding import file_of, resolve
 from kshot.plugins.method import Method
 from kshot.protocol import Retriever
-from kshot.shipping.folder import Files
+from kshot.shipping.folder import FileBytes
 from kshot.shipping.recipe import Recipe
 
 _CODE = "plugin"
@@ -49,7 +49,7 @@ def from_folder(recipe: Recipe, saved: Path, trust_code: bool) -> Method[Retriev
     return as_recorded(str(copy) + recipe.retriever.removeprefix(file), recipe)
 
 
-def code_of(spec: str) -> Files:
+def code_of(spec: str) -> FileBytes:
     """A plugin's file, and the modules and packages beside it that it imports, directly or through each other."""
     if (file := file_of(spec)) is None:
         return {}

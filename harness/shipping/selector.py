@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from kshot.choosing.selection import ask, indexed
-from kshot.data.task import input_key
+from kshot.data.task import row_key
 from kshot.errors import KshotError
 from kshot.models.base import Tokenizer
 from kshot.models.vectors import VectorCache, cached_vectors
@@ -153,7 +153,7 @@ class Selector:
         self._retriever, self._twins, self._contents.pool = retriever, twins, pool
 
     def _key(self, row: Query | Demo) -> str:
-        return input_key(row.text, row.choices if self._recipe.task.kind == "multiple-choice" else ())
+        return row_key(row, self._recipe.task.kind)
 
     def _select(self, queries: Sequence[Query], k: int | None) -> list[list[Demo]]:
         if not (count := self._recipe.prompt.k if k is None else whole_number("k", k, 0)):

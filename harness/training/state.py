@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from kshot.checkpoints.manifest import MANIFEST, WEIGHTS, Manifest
-from kshot.errors import KshotError, first_line
+from kshot.errors import KshotError, first_line, refuse_newer
 from kshot.files.atomic import replace_file
 from kshot.trainer import Arrays
 
@@ -55,8 +55,7 @@ class Folder:
             return State()
         with self._reading(file), safe_open(file, "pt") as stored:
             about = json.loads(stored.metadata()["kshot"])
-            if about["format"] > FORMAT:
-                raise KshotError(f"{file} was written by a newer kshot. Upgrade kshot, or give another --out.")
+            refuse_newer(file, about["format"], FORMAT)
             self.refuse_another(about["recipe"])
             names = stored.keys()
             weights, moments = (

@@ -85,6 +85,33 @@ def test_runs_alone_make_a_private_board_with_the_scores_of_the_run(made):
     assert shown == {(each["task"], each["retriever"]): each["score"] for each in reported}
 
 
+def test_a_task_that_is_named_like_a_heading_keeps_its_own_column(tmp_path, brisk_model):
+    tasks = [tmp_path / write_task(tmp_path, name) for name in ("Vote", "Entry")]
+    report = api.evaluate(tasks, "bm25", model=brisk_model, k=2, out=tmp_path / "run")
+    lines = [line for line in str(api.leaderboard(runs=tmp_path / "run")).splitlines() if line.startswith("|")]
+    row = dict(zip(*([cell.strip() for cell in line.split("|")] for line in (lines[0], lines[2])), strict=True))
+    assert row["Entry"] == "bm25"
+    for result in report.to_dict()["results"]:
+        assert row[f"{result['task']} (task)"] == f"{100 * result['score']:.1f}"
+
+
+def test_a_selection_that_an_analysis_carried_over_is_refused(made, tmp_path):
+    said = dict.fromkeys(("name", "author", "code", "revision", "training_data"), "carried")
+    entry = api.submit(made.parent / "run", retriever="bm25", out=tmp_path / "entry", **said)
+    edit_json(
+        entry / "a/seed-0/result.json",
+        lambda file: file.update(
+            selected_under={"task": file["task"], "protocol": file["protocol"] | {"model": "big"}}
+        ),
+    )
+    with pytest.raises(api.KshotError, match="on a, selected_under is set"):
+        api.leaderboard(made, entry)
+
+
+def test_two_formats_at_once_are_refused(made):
+    assert "two formats" in kshot("leaderboard", made, "--json", "--format", "csv", fails=True).stderr
+
+
 HOSTILE = [
     "=1+1",
     "a | b\n# c",
