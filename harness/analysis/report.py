@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from rich.console import RenderableType
@@ -15,18 +15,18 @@ from kshot.display.markdown import escaped
 from kshot.results.figures import SIGNIFICANT
 
 
-@dataclass(frozen=True)
-class Analysis:
+@dataclass(frozen=True, repr=False)
+class Analysis(terminal.Printed):
     """What `kshot.analyze` returns. Print it for the tables; `to_dict()` is what `kshot analyze --json` prints."""
 
     title: str
-    method: str = field(repr=False)
-    protocol: Sequence[str] = field(repr=False)
-    tables: Sequence[Table] = field(repr=False)
-    conclusions: Sequence[str] = field(repr=False)
-    cautions: Sequence[str] = field(repr=False)
-    caption: str = field(repr=False)
-    _data: dict[str, Any] = field(repr=False)
+    method: str
+    protocol: Sequence[str]
+    tables: Sequence[Table]
+    conclusions: Sequence[str]
+    cautions: Sequence[str]
+    caption: str
+    _data: dict[str, Any]
 
     def to_dict(self) -> dict[str, Any]:
         return deepcopy(self._data)
@@ -40,9 +40,6 @@ class Analysis:
 
     def _repr_html_(self) -> str:
         return for_a_notebook(self._blocks())
-
-    def __str__(self) -> str:
-        return terminal.as_text(self)
 
     def _blocks(self) -> Iterator[Block]:
         yield from (Words(self.title, "bold"), Words("\n".join(self.protocol) + "\n"))

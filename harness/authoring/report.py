@@ -8,7 +8,7 @@ from rich.console import Group
 from rich.text import Text
 
 from kshot.authoring.probes import CHECKS, Failure
-from kshot.display.terminal import as_text, plain, table
+from kshot.display.terminal import Printed, plain, table
 
 _STAND_INS = {
     "checkpoint": "The checkpoint's settings and files were read, but a stand-in gave its vectors.",
@@ -24,7 +24,7 @@ class Declined(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Checkup:
+class Checkup(Printed):
     """True if the retriever passed. It prints as `kshot check` shows it."""
 
     retriever: str
@@ -61,9 +61,6 @@ class Checkup:
 
     def __bool__(self) -> bool:
         return self.passed
-
-    def __repr__(self) -> str:
-        return as_text(self)
 
     def __rich__(self) -> Group:
         checks = table("check", "result")

@@ -14,16 +14,22 @@ _WIDTH_OF_A_FILE = 200
 
 
 def console(file: IO[str] | None = None) -> Console:
-    result = Console(file=file, markup=False, emoji=False, highlight=False)
+    terminal = False if file else None  # a notebook sets FORCE_COLOR, which would put escape codes in a string
+    result = Console(
+        file=file, force_terminal=terminal, force_jupyter=False, markup=False, emoji=False, highlight=False
+    )
     if not result.is_terminal:
         result.width = _WIDTH_OF_A_FILE
     return result
 
 
-def as_text(renderable: object) -> str:
-    file = io.StringIO()
-    console(file).print(renderable)
-    return file.getvalue().rstrip()
+class Printed:
+    """A rich renderable that `print`, a Python prompt and a notebook show as its command does."""
+
+    def __repr__(self) -> str:
+        file = io.StringIO()
+        console(file).print(self)
+        return file.getvalue().rstrip()
 
 
 def visible(text: str) -> str:

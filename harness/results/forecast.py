@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.console import RenderableType
 
-from kshot.display.terminal import as_text, plain
+from kshot.display.terminal import Printed, plain
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class TaskForecast:
     budget: int | None
 
 
-@dataclass(frozen=True)
-class Forecast:
+@dataclass(frozen=True, repr=False)
+class Forecast(Printed):
     tasks: list[TaskForecast]
     to_compute: int
     cached: int
@@ -43,6 +43,3 @@ class Forecast:
         written = f" and at most {self.max_new_tokens:,} to write" if self.max_new_tokens else ""
         yield f"{self.to_compute:,} requests to compute, with {self.tokens:,} tokens to read{written}."
         yield f"{self.cached:,} requests are in the cache."
-
-    def __str__(self) -> str:
-        return as_text(self)

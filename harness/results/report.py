@@ -1,21 +1,21 @@
 """A finished run, as tables or as JSON."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from kshot.display.blocks import for_a_notebook, for_a_terminal
-from kshot.display.terminal import as_text
+from kshot.display.terminal import Printed
 from kshot.results.comparison import Entry, baseline_of
 from kshot.results.records import MethodFacts, Result
 from kshot.results.tables import blocks
 
 
-@dataclass(frozen=True)
-class Report:
+@dataclass(frozen=True, repr=False)
+class Report(Printed):
     """What `kshot.evaluate` returns. Print it for the tables; `to_dict()` is what `kshot run --json` prints."""
 
-    _tasks: list[list[Entry]] = field(repr=False)  # each task's entries, in the order given
+    _tasks: list[list[Entry]]  # each task's entries, in the order given
     _computed: int
     _cached: int
 
@@ -39,9 +39,6 @@ class Report:
 
     def _repr_html_(self) -> str:
         return for_a_notebook(blocks(self._tasks))
-
-    def __str__(self) -> str:
-        return as_text(self)
 
 
 def _result_row(result: Result) -> dict[str, Any]:

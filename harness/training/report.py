@@ -1,21 +1,21 @@
 """What `kshot train` returns: a finished training, or a forecast of one."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from rich.console import RenderableType
 
 from kshot.checkpoints.manifest import Manifest
-from kshot.display.terminal import as_text, plain, table
+from kshot.display.terminal import Printed, plain, table
 
 
-@dataclass(frozen=True)
-class Training:
+@dataclass(frozen=True, repr=False)
+class Training(Printed):
     """`retriever` is what `-r` and `kshot.evaluate` take to use the checkpoint."""
 
-    _manifest: Manifest = field(repr=False)
+    _manifest: Manifest
     _folder: Path
     _computed: int
     _cached: int
@@ -41,12 +41,9 @@ class Training:
             yield from (result, "")
         yield plain(f"Use it with: -r {self.retriever}")
 
-    def __str__(self) -> str:
-        return as_text(self)
 
-
-@dataclass(frozen=True)
-class TrainingForecast:
+@dataclass(frozen=True, repr=False)
+class TrainingForecast(Printed):
     """A request is one pass of the language model."""
 
     rows: dict[str, int]
@@ -68,6 +65,3 @@ class TrainingForecast:
         )
         if self.later_at_most:
             yield f"Mining adds at most {self.later_at_most:,} passes."
-
-    def __str__(self) -> str:
-        return as_text(self)

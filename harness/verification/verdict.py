@@ -1,10 +1,10 @@
 """What a verification found."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from kshot.display.terminal import as_text, plain
+from kshot.display.terminal import Printed, plain
 
 
 @dataclass(frozen=True)
@@ -14,13 +14,13 @@ class Fault:
     fault: str
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """What `kshot.verify` returns. `level` is the one asked for; `seed` drew the rows that were scored again."""
+@dataclass(frozen=True, repr=False)
+class Verdict(Printed):
+    """True if there is no fault. `level` is the one asked for; `seed` drew the rows that were scored again."""
 
     level: str
     records: int
-    faults: Sequence[Fault] = field(repr=False)
+    faults: Sequence[Fault]
     seed: int | None = None
 
     @property
@@ -30,6 +30,9 @@ class Verdict:
     def to_dict(self) -> dict[str, Any]:
         return {"passed": self.passed, **asdict(self)}
 
+    def __bool__(self) -> bool:
+        return self.passed
+
     def __rich_console__(self, *_: object) -> Iterator[Any]:
         yield from (plain(f"Not {each.level}: {each.record}: {each.fault}.") for each in self.faults)
         wrong = len({each.record for each in self.faults})
@@ -38,6 +41,3 @@ class Verdict:
             f"Faults in {wrong} of {self.records} records." if wrong else f"{self.records} record(s): {self.level}."
         )
         yield plain(outcome + drawn, "bold")
-
-    def __str__(self) -> str:
-        return as_text(self)
