@@ -1,7 +1,7 @@
 """Arguments that take one value or several, and the grouping of values."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, KeysView, Sequence
+from collections.abc import Callable, Hashable, Iterable, KeysView, Sequence
 from typing import Any, TypeVar
 
 from kshot.errors import KshotError
@@ -14,7 +14,7 @@ def listed(values: Any) -> list[Any]:
     """Not by whether it can be iterated over, as a text or a plugin can be."""
     if isinstance(values, set | frozenset):
         return sorted(values, key=str)  # the first retriever is the baseline, and a set's order changes between runs
-    return list(values) if isinstance(values, list | tuple | range | KeysView | Iterator) else [values]
+    return list(values) if isinstance(values, list | tuple | range | KeysView) else [values]
 
 
 def each_once(kind: str, names: Sequence[object], remedy: str = "Give at least one.") -> None:
