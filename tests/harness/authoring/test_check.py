@@ -248,7 +248,7 @@ def test_a_class_that_no_other_process_can_make_passes_with_that_said(monkeypatc
 
 @pytest.mark.parametrize(
     ("spec", "message"),
-    [("bm52", "Did you mean bm25"), ("bm25:b=2", "b from 0 to 1"), ("oracle-leak", "is a ceiling")],
+    [("bm52", "Did you mean bm25"), ("bm25:b=2", "b must be a number from 0 to 1"), ("oracle-leak", "is a ceiling")],
 )
 def test_what_is_no_retriever_is_refused(spec, message):
     assert message in kshot("check", spec, fails=True).stderr
