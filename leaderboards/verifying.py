@@ -117,7 +117,7 @@ def _run(
             faults = list(consistency.with_data(record, task_of(record)))
         yield from (Fault(name, "consistent", fault) for fault in faults)
         if not faults and level != "consistent":
-            selected = as_selected(record)
+            selected = as_selected(record) if level == "reproduced" else None
             yield claim(name, record, claim(name, selected) if selected else None)
     if (summary := run / storage.RUN).is_file() and len(scores) == len(folders):
         with storage.reading(summary):

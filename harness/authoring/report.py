@@ -9,6 +9,7 @@ from rich.text import Text
 
 from kshot.authoring.probes import CHECKS, Failure
 from kshot.display.terminal import Printed, plain, table
+from kshot.lists import grouped
 
 _STAND_INS = {
     "checkpoint": "The checkpoint's settings and files were read, but a stand-in gave its vectors.",
@@ -71,10 +72,9 @@ class Checkup(Printed):
 
     def _faults(self) -> Iterator[Text]:
         """One fault often shows in every case, and is spelled out for the first."""
-        alike: dict[tuple[str, str], list[Failure]] = {}
-        for failure in self.failures:
-            key = failure.cause if failure.check == "no error" else failure.remedy
-            alike.setdefault((failure.check, key), []).append(failure)
+        alike = grouped(
+            self.failures, lambda each: (each.check, each.cause if each.check == "no error" else each.remedy)
+        )
         for first, *others in alike.values():
             yield plain(f'Failed "{first.check}" on {first.case}: {first.cause}', "red")
             if others:
