@@ -69,11 +69,14 @@ def scored(task: TrainingTask, rows: Sequence[Demo], lists: Lists, scorer: Feedb
     return Lists(lists.positions, scores).best_first()
 
 
-def joined(old: Lists, new: Lists) -> Lists:
-    """Both, with each candidate once."""
+def unknown_to(old: Lists, new: Lists) -> Lists:
+    """`new`, with the candidates that `old` has marked as unused."""
     repeated = (new.positions[:, :, None] == old.positions[:, None, :]).any(axis=2)
-    scores = np.hstack([old.scores, np.where(repeated, -np.inf, new.scores)])
-    return Lists(np.hstack([old.positions, new.positions]), scores).best_first()
+    return Lists(new.positions, np.where(repeated, -np.inf, new.scores))
+
+
+def joined(old: Lists, new: Lists) -> Lists:
+    return Lists(np.hstack([old.positions, new.positions]), np.hstack([old.scores, new.scores])).best_first()
 
 
 def _empty(rows: int, count: int) -> Lists:

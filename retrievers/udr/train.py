@@ -80,9 +80,12 @@ class UDRTrainer:
         for task in self._tasks:
             log.info("Mining candidates for %s.", task.name)
             found = candidates.by_towers(task, self._towers[task.name], encode, self._settings.mined)
-            lists = self._scored(task, task.train, found, teacher)
             if self._settings.keep_candidates:
-                lists = candidates.joined(_lists(material, task, "train"), lists)
+                old = _lists(material, task, "train")
+                new = self._scored(task, task.train, candidates.unknown_to(old, found), teacher)
+                lists = candidates.joined(old, new)
+            else:
+                lists = self._scored(task, task.train, found, teacher)
             material |= self._stored(task, "train", lists)
         return material
 

@@ -88,6 +88,7 @@ def test_mined_candidates_are_the_towers_nearest_and_replace_or_join_the_old(kee
     scored = np.isfinite(material["t/train/scores"])
     assert material["t/train/positions"][0][scored[0]].tolist() == expected
     assert material["t/train/positions"][3][scored[3]].tolist() == ([9, 6, 1, 0] if keep else [1, 0])
+    assert teacher.asked.count(("3", "0")) == (1 if keep else 2)  # found by BM25, and mined again
 
 
 def test_each_ablation_changes_its_one_thing():
