@@ -22,7 +22,6 @@ from kshot.results.records import ProtocolFacts, Record, RunFile
 from kshot.results.restore import as_selected, model_settings, reopen_task, where_it_ran
 from kshot.results.row_scores import loadable, stored_scores
 from kshot.settings import LEVELS, ModelSettings, Settings, whole_number
-from kshot.tuning.stored import TUNING
 from kshot.verification import consistency
 from kshot.verification.levels import Claim, with_models
 from kshot.verification.verdict import Fault, Verdict
@@ -118,7 +117,7 @@ def _run(
             continue
         result = record.result
         scores.append((result.task.name, result.method.retriever, result.seed, next(iter(result.metrics.values()), 0)))
-        of_a_tuning = (folder.absolute().parent.parent / TUNING).is_file()  # which holds out whole groups
+        of_a_tuning = (folder.absolute().parent.parent / storage.TUNING).is_file()  # which holds out whole groups
         if not (faults := list(consistency.without_data(record, gaps=of_a_tuning))):
             faults = list(consistency.with_data(record, task_of(record)))
         yield from (Fault(name, "consistent", fault) for fault in faults)

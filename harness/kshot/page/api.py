@@ -7,6 +7,7 @@ from kshot.inspection.stored import run_file
 from kshot.page import run
 from kshot.page.contents import Contents
 from kshot.page.document import check_page, write_page
+from kshot.results.storage import TUNING
 
 
 def report(source: str | Path, out: str | Path, *, text: bool = True, trust_remote_code: bool = False) -> Path:
@@ -28,6 +29,6 @@ def _contents(source: Path, trust_code: bool) -> Contents:
         found = import_module("kshot.leaderboards.contents").contents(source)
     elif stored.analysis:
         found = import_module("kshot.analysis.contents").contents(source, stored, trust_code)
-    elif (source / "tuning.json").is_file():
+    elif (source / TUNING).is_file():
         found = import_module("kshot.tuning.contents").contents(source, trust_code)
     return found or run.contents(source, trust_code)

@@ -18,7 +18,7 @@ from kshot.results.records import FORMAT, Origin, Record, Result, RunFile, Sampl
 
 S = TypeVar("S", bound=Stored)
 
-RUN, RESULT, ORIGIN = "run.json", "result.json", "origin.json"
+RUN, RESULT, ORIGIN, TUNING = "run.json", "result.json", "origin.json", "tuning.json"
 SAMPLES, TEXTS = "samples.jsonl.gz", "texts.jsonl.gz"
 is_run = json_with("records")
 NOTHING_IS_LOST = "Whatever the model has answered is in the cache, and will not be computed again."

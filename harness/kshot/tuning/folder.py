@@ -15,10 +15,10 @@ from kshot.selection.registry import file_of
 from kshot.selector.export import selector_of
 from kshot.selector.folder import check_free
 from kshot.settings import ModelSettings
-from kshot.tuning.stored import PAGE, SELECTOR, TUNING, is_tuning_file
+from kshot.tuning.stored import PAGE, SELECTOR, is_tuning_file
 from kshot.tuning.tuner import Tuned
 
-_FILES = {storage.RUN: storage.is_run, TUNING: is_tuning_file, PAGE: unedited()}
+_FILES = {storage.RUN: storage.is_run, storage.TUNING: is_tuning_file, PAGE: unedited()}
 
 
 def check(out: Path, retrievers: Sequence[object]) -> None:
@@ -46,7 +46,7 @@ def write(out: Path, tuned: Tuned, task: Task, model: ModelSettings) -> None:
     with claimed(out, _FILES), writing(out, storage.NOTHING_IS_LOST):
         selector.save(out / SELECTOR)
         records = storage.write_run(out, [own for each in tuned.performances for own in each.whole], report.to_dict())
-        storage.write_json(out / TUNING, stored.model_copy(update={"records": records}).model_dump())
+        storage.write_json(out / storage.TUNING, stored.model_copy(update={"records": records}).model_dump())
         write_page(out, out / PAGE, trust_remote_code=True)  # no code but what it has just run
     log.info("The report is %s.", out / PAGE)
     trust = ", trust_code=True" if file_of(stored.choice.retriever) else ""

@@ -13,7 +13,7 @@ from kshot.results.records import RunFile, Stored
 from kshot.stats.statistics import Difference, Estimate
 from kshot.tuning.race import Fate
 
-TUNING, SELECTOR, PAGE = "tuning.json", "selector", "report.html"
+SELECTOR, PAGE = "selector", "report.html"
 is_tuning_file = json_with("choice", "candidates")
 
 
@@ -83,11 +83,11 @@ class TuningFile(Stored):
 
 
 def read(folder: Path) -> TuningFile:
-    return read_stored(folder / TUNING, TuningFile)
+    return read_stored(folder / storage.TUNING, TuningFile)
 
 
 def is_tuning(folder: Path) -> bool:
     """Not if a later run has taken the folder over."""
-    if not ((folder / TUNING).is_file() and (folder / storage.RUN).is_file()):
+    if not ((folder / storage.TUNING).is_file() and (folder / storage.RUN).is_file()):
         return False
     return read(folder).records == read_stored(folder / storage.RUN, RunFile).records
