@@ -4,7 +4,6 @@
 out. Two runs of different sizes are subtracted, which takes away what a run costs once.
 """
 
-import csv
 import os
 import tempfile
 import time
@@ -17,6 +16,7 @@ from statistics import median
 from unittest.mock import patch
 
 import numpy as np
+from own_files import own_files
 from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel
 
 import kshot
@@ -44,14 +44,15 @@ def save_model(folder: Path) -> None:
     AutoTokenizer.from_pretrained("openai-community/gpt2").save_pretrained(folder)
 
 
+def labelled(texts: Sequence[str]) -> list[tuple[str, str]]:
+    return [(text, Random(text).choice(LABELS)) for text in texts]
+
+
 def run(model: LocalModel, pool: Sequence[str], queries: Sequence[str], k: int) -> tuple[float, list[str]]:
     """A run's CPU time, and its prompts."""
     with tempfile.TemporaryDirectory() as name, patch.dict(os.environ, KSHOT_CACHE=name):
         folder = Path(name)
-        for file, texts in (("pool.csv", pool), ("eval.csv", queries)):
-            with (folder / file).open("w", newline="", encoding="utf-8") as opened:
-                csv.writer(opened).writerows([("text", "label"), *((x, Random(x).choice(LABELS)) for x in texts)])
-        task = kshot.Files(folder / "pool.csv", "text", "label", eval=folder / "eval.csv")
+        task = own_files(folder, labelled(pool), labelled(queries))
         with (
             patch.object(LocalModel, "engine", model.engine),
             patch.object(tree.TreeEngine, "_logits", lambda *_: None),  # a Mock would keep every pass in memory

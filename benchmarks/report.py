@@ -7,7 +7,6 @@ of the process for writing the page, and of the page's main thread in Chromium f
 """
 
 import argparse
-import csv
 import logging
 import os
 import resource
@@ -21,6 +20,7 @@ from pathlib import Path
 from random import Random
 from unittest.mock import patch
 
+from own_files import own_files
 from playwright.sync_api import sync_playwright
 
 import kshot
@@ -66,10 +66,7 @@ class StandIn(Model):
 
 def run(folder: Path, pool: Rows, rows: Rows, retrievers: Sequence[str]) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
-    for name, content in (("pool.csv", pool), ("rows.csv", rows)):
-        with (folder / name).open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows([("text", "label"), *content])
-    task = kshot.Files(folder / "pool.csv", "text", "label", eval=folder / "rows.csv")
+    task = own_files(folder, pool, rows)
     with patch("kshot.evaluation.api.with_model", lambda settings, work: work(StandIn())):
         kshot.evaluate(task, retrievers, out=folder / "run")
     return folder / "run"

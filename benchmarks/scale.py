@@ -3,7 +3,6 @@
 Each measurement runs in a process of its own. Set OMP_NUM_THREADS=1, since threads that wait use CPU time too.
 """
 
-import csv
 import os
 import resource
 import subprocess
@@ -19,6 +18,7 @@ from random import Random
 from typing import Any
 
 import numpy as np
+from own_files import own_files
 from rank_bm25 import BM25Okapi
 
 import kshot
@@ -78,10 +78,8 @@ def whole_run(rows: int) -> tuple[float, ...]:
         os.environ["KSHOT_CACHE"] = str(folder / "cache")
         GPT2LMHeadModel(GPT2Config(n_embd=8, n_layer=1, n_head=1)).save_pretrained(folder / "model")
         AutoTokenizer.from_pretrained("openai-community/gpt2").save_pretrained(folder / "model")
-        for file, texts in (("pool.csv", news(3_000, 0)), ("eval.csv", news(rows, 1))):
-            with (folder / file).open("w", newline="", encoding="utf-8") as opened:
-                csv.writer(opened).writerows([("text", "label"), *((text, "abcd"[len(text) % 4]) for text in texts)])
-        task = kshot.Files(folder / "pool.csv", "text", "label", eval=folder / "eval.csv")
+        parts = ([(text, "abcd"[len(text) % 4]) for text in texts] for texts in (news(3_000, 0), news(rows, 1)))
+        task = own_files(folder, *parts)
         return (seconds(lambda: kshot.evaluate(task, "bm25", model=folder / "model", out=folder / "out")),)
 
 

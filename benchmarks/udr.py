@@ -10,7 +10,6 @@ with the first candidates' scores. The model gave those in bfloat16, in 80 core-
 """
 
 import argparse
-import csv
 import logging
 import shutil
 from collections.abc import Mapping, Sequence
@@ -20,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from own_files import own_files
 
 import kshot
 from kshot.data.load import load_task
@@ -59,17 +59,11 @@ SINGLE: dict[str, dict[str, Any]] = {
 }
 
 
-def own_file() -> kshot.Files:
+def intents() -> kshot.Files:
     """CLINC150 as a user would bring it: two CSV files with 150 labels, and no instruction."""
     task = load_task("clinc150", DataSettings())
-    parts = {
-        "intents.csv": [(demo.text, demo.target) for demo in task.pool],
-        "held-out.csv": [(row.query.text, row.references[0]) for row in task.rows],
-    }
-    for name, rows in parts.items():
-        with Path(name).open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows([("text", "intent"), *rows])
-    return kshot.Files(pool="intents.csv", eval="held-out.csv", input="text", target="intent")
+    pool = [(demo.text, demo.target) for demo in task.pool]
+    return own_files(Path(), pool, [(row.query.text, row.references[0]) for row in task.rows], "intent")
 
 
 def train() -> None:
@@ -81,7 +75,7 @@ def train() -> None:
 
 def unseen() -> None:
     retrievers = ["bm25", "sbert", "udr"]
-    kshot.analyze("unseen", [*CLASSIFICATION, own_file()], retrievers, out="unseen", **RUN)
+    kshot.analyze("unseen", [*CLASSIFICATION, intents()], retrievers, out="unseen", **RUN)
     kshot.analyze("unseen", GENERATION, retrievers, out="unseen-generation", **RUN | {"limit": 40})
 
 
