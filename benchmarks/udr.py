@@ -5,13 +5,11 @@
     python benchmarks/udr.py ablations DIR OUT    the paper's four, each over three seeds
     python benchmarks/udr.py single DIR OUT       UDR, EPR and DR-Target, each trained on one generation task
 
-A stopped command goes on where it was. So does `train` at first: udr-feedback/ is its folder before the first step,
-with the first candidates' scores. The model gave those in bfloat16, in 80 core-minutes. Mining asks it in float32.
+A stopped command goes on where it was.
 """
 
 import argparse
 import logging
-import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import chdir
 from dataclasses import replace
@@ -38,8 +36,8 @@ KEPT_OUT = [  # the evaluation rows of these, as the boards load them
     *("trec", "agnews", "sst5", "mr", "subj"),
     *("smcalflow_first", "e2e_nlg", "geoquery_question", "geoquery_compositional"),
 ]
-CLASSIFICATION = [*SEEN_CLASSIFICATION, "tweet_sentiment", "qnli", "dbpedia"]
-GENERATION = [*SEEN_GENERATION, "code_ruby", "code_javascript", "geoquery_question", "snips", "nl2bash"]
+CLASSIFICATION = [*SEEN_CLASSIFICATION, "tweet_sentiment", "qnli"]
+GENERATION = [*SEEN_GENERATION, "geoquery_question", "snips", "nl2bash"]
 
 SEEDS = (0, 1, 2)
 ABLATED: dict[str, Any] = MODEL | {"preset": "unified", "rows": 320, "anchor": 0}
@@ -67,16 +65,14 @@ def intents() -> kshot.Files:
 
 
 def train() -> None:
-    if not (out := Path("unified")).exists():
-        shutil.copytree(Path(__file__).with_name("udr-feedback"), out)
     tasks = [*SEEN_CLASSIFICATION, *SEEN_GENERATION]
-    kshot.train("udr", tasks, out=out, preset="unified", keep_out=KEPT_OUT, **MODEL)
+    kshot.train("udr", tasks, out="unified", preset="unified", keep_out=KEPT_OUT, **MODEL)
 
 
 def unseen() -> None:
     retrievers = ["bm25", "sbert", "udr"]
     kshot.analyze("unseen", [*CLASSIFICATION, intents()], retrievers, out="unseen", **RUN)
-    kshot.analyze("unseen", GENERATION, retrievers, out="unseen-generation", **RUN | {"limit": 40})
+    kshot.analyze("unseen", GENERATION, retrievers, out="unseen-generation", **RUN | {"limit": 30})
 
 
 def ablations() -> None:

@@ -23,7 +23,7 @@ field:
   - {name: MMR, retriever: mmr}
   - {name: DPP, retriever: dpp}
   - {name: EPR, retriever: epr}
-  - {name: UDR, retriever: udr}
+  - {name: UDR, retriever: "udr:checkpoint=25988363"}
   - {name: InSQuaD-LD, retriever: insquad-ld}
   - {name: ConE, retriever: cone}
   - {name: Fitted, retriever: fitted}

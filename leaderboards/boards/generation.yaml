@@ -18,4 +18,4 @@ field:
   - {name: Random, retriever: random}
   - {name: BM25, retriever: bm25}
   - {name: SBERT, retriever: sbert}
-  - {name: UDR, retriever: udr}
+  - {name: UDR, retriever: "udr:checkpoint=25988363"}

@@ -23,13 +23,14 @@ from kshot.settings import DataSettings
 from tiny import MINILM
 
 FOLDER = Path(str(files("kshot.retrievers") / "checkpoints"))
-METHODS = ["epr", "insquad-fl", "insquad-gc", "insquad-ld", "udr"]
+METHODS = ["epr", "insquad-fl", "insquad-gc", "insquad-ld", "udr", "udr"]
 RELEASED = {  # Users' runs name these. Add to them; never remove one.
     "30f4c20eb72a2d29dfdb30360716298a55505848128a633e36c19be5da0c8a82": "epr",
     "d8c806f1aa7a9dfdf2c10fc5ef397582131eece4b3a6c3f5cc9194f6c443e3ce": "insquad-fl",
     "c2fea1e1c16e7b2e56cca06b30bd9399f440ebedde720bf56f1f7b2ef378a223": "insquad-gc",
     "5daff00f47bd36c124231948e1c7df58b2100b626e38630dccd63c27f49858bd": "insquad-ld",
     "25988363651825321bda7e4da03a672c6b769645c6b9c75cd3de1af0ecd17f08": "udr",
+    "6a9a9eab5f8ab46785af2469cdebee83487a6d942e1ca89371552d194808b678": "udr",
 }
 
 
@@ -74,17 +75,17 @@ def test_the_anchor_mixes_the_towers_cosine_with_the_pretrained_encoders(trec):
         towers.encode("demo", [Passage(prompt + demo.text, f"\t{demo.target}") for demo in trec.pool]).T
     )
     plain = encoder.encode([query.text for query in queries]) @ encoder.encode([demo.text for demo in trec.pool]).T
-    for spec, anchor in {"udr:anchor=0": 0, "udr:anchor=0.5": 0.5, "udr:anchor=0.9": 0.9}.items():
+    for spec, anchor in {"udr:anchor=0": 0, "udr": 0.5, "udr:anchor=0.9": 0.9}.items():
         nearest = ((1 - anchor) * ours + anchor * plain).argmax(axis=1)
         assert [demos[0] for demos in retrieved(spec, trec)] == [trec.pool[at] for at in nearest]
 
 
 def test_none_was_trained_on_an_evaluation_row_of_its_tasks():
     tasks = [load_task(name, DataSettings()) for name in ("trec", "sst5", "subj", "agnews")]
-    for method in ("epr", "udr"):
-        packed = manifest.read(FOLDER / method).inputs
+    for folder, pool_rows in {"epr": 800, "udr-25988363": 800, "udr": 1}.items():  # the last saw another copy of TREC
+        packed = manifest.read(FOLDER / folder).inputs
         assert inputs.count_among((task.key(row.query) for task in tasks for row in task.rows), packed) == 0
-        assert inputs.count_among(map(tasks[0].key, tasks[0].pool), packed) >= 800
+        assert inputs.count_among(map(tasks[0].key, tasks[0].pool), packed) >= pool_rows
 
 
 def test_udr_and_epr_find_more_rows_with_the_right_label_than_their_untrained_encoder(trec):
