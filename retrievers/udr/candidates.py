@@ -70,7 +70,7 @@ def scored(task: TrainingTask, rows: Sequence[Demo], lists: Lists, scorer: Feedb
 
 
 def unknown_to(old: Lists, new: Lists) -> Lists:
-    """`new`, with the candidates that `old` has marked as unused."""
+    """`new`, in which a place is unused if `old` already has its candidate."""
     repeated = (new.positions[:, :, None] == old.positions[:, None, :]).any(axis=2)
     return Lists(new.positions, np.where(repeated, -np.inf, new.scores))
 

@@ -75,17 +75,17 @@ def test_the_anchor_mixes_the_towers_cosine_with_the_pretrained_encoders(trec):
         towers.encode("demo", [Passage(prompt + demo.text, f"\t{demo.target}") for demo in trec.pool]).T
     )
     plain = encoder.encode([query.text for query in queries]) @ encoder.encode([demo.text for demo in trec.pool]).T
-    for spec, anchor in {"udr:anchor=0": 0, "udr": 0.5, "udr:anchor=0.9": 0.9}.items():
+    for spec, anchor in {"udr": 0.5, "udr:anchor=0": 0, "udr:anchor=0.5": 0.5, "udr:anchor=0.9": 0.9}.items():
         nearest = ((1 - anchor) * ours + anchor * plain).argmax(axis=1)
         assert [demos[0] for demos in retrieved(spec, trec)] == [trec.pool[at] for at in nearest]
 
 
 def test_none_was_trained_on_an_evaluation_row_of_its_tasks():
     tasks = [load_task(name, DataSettings()) for name in ("trec", "sst5", "subj", "agnews")]
-    for folder, pool_rows in {"epr": 800, "udr-25988363": 800, "udr": 1}.items():  # the last saw another copy of TREC
+    for folder in ("epr", "udr", "udr-25988363"):
         packed = manifest.read(FOLDER / folder).inputs
         assert inputs.count_among((task.key(row.query) for task in tasks for row in task.rows), packed) == 0
-        assert inputs.count_among(map(tasks[0].key, tasks[0].pool), packed) >= pool_rows
+        assert inputs.count_among(map(tasks[0].key, tasks[0].pool), packed) >= 800
 
 
 def test_udr_and_epr_find_more_rows_with_the_right_label_than_their_untrained_encoder(trec):
