@@ -14,6 +14,8 @@ from kshot.settings import PromptSettings
 
 # Asked to "paraphrase", small models mostly copy.
 _PARAPHRASE = "Write a sentence that says the same thing in a different way.\n\nSentence: {}"
+# Given that prompt, they answer a question.
+_ASK_AGAIN = "Write a question that asks the same thing in a different way.\n\nQuestion: {}"
 _QUESTION = "Write a question about this sentence.\n\nSentence: {}"
 _SPARE_TOKENS = 16
 
@@ -34,13 +36,13 @@ class ModelTeacher:
         return ModelScorer(self._builder(task), self._model, self._prompt.k, 0, self.spent)
 
     def paraphrase(self, texts: Sequence[str]) -> list[str | None]:
-        return self._rewritten(_PARAPHRASE, texts)
+        return self._rewritten([_ASK_AGAIN if text.endswith("?") else _PARAPHRASE for text in texts], texts)
 
     def questions(self, texts: Sequence[str]) -> list[str | None]:
-        return self._rewritten(_QUESTION, texts)
+        return self._rewritten([_QUESTION] * len(texts), texts)
 
-    def _rewritten(self, instruction: str, texts: Sequence[str]) -> list[str | None]:
-        requests = [self._rewording(instruction, text) for text in texts]
+    def _rewritten(self, instructions: Sequence[str], texts: Sequence[str]) -> list[str | None]:
+        requests = list(map(self._rewording, instructions, texts))
         answers = self._cached.answer(filter(None, requests))
         outputs = [cast("str", answers[request]).strip() if request else "" for request in requests]
         return [None if is_copy(output, text) else output for output, text in zip(outputs, texts, strict=True)]
@@ -79,8 +81,8 @@ class CountingTeacher(ModelTeacher):
 
         return Counting(self._builder(task), self._model, self._prompt.k, 0, self.spent)
 
-    def _rewritten(self, instruction: str, texts: Sequence[str]) -> list[str | None]:
-        self._count([self._rewording(instruction, text) for text in texts])
+    def _rewritten(self, instructions: Sequence[str], texts: Sequence[str]) -> list[str | None]:
+        self._count(list(map(self._rewording, instructions, texts)))
         return [None] * len(texts)
 
     def _count(self, requests: Sequence[Request | None]) -> None:

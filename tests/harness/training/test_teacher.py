@@ -25,3 +25,10 @@ def test_a_paraphrase_is_the_models_own_output_and_is_written_once(tiny_model):
     assert teacher.paraphrase([TEXT, "far too long " * 400]) == [expected, None]
     assert teacher.paraphrase([TEXT]) == [expected]
     assert (teacher.spent.computed, teacher.spent.cached) == (1, 1)
+
+
+def test_a_question_is_asked_again_and_not_answered(tiny_model):
+    question = "Where did the cat sit?"
+    prompt = f"Write a question that asks the same thing in a different way.\n\nQuestion: {question}"
+    expected = PlainLoop(tiny_model).generate(prompt, ["\n"], 32).strip()
+    assert ModelTeacher(kshot.load_model(tiny_model), [], None).paraphrase([question]) == [expected]
