@@ -18,7 +18,8 @@ from kshot.leaderboards.entries import submissions_in
 _FEEDBACK = "720 pool rows each of trec, sst5, subj and agnews, with gpt2's feedback"
 _HOTPOTQA = "320 HotpotQA questions, with model-written paraphrases"
 TRAINING_DATA = {
-    "udr": "800 rows each of 16 tasks, trec, sst5, subj, agnews, smcalflow and e2e among them, with SmolLM2-135M's feedback",
+    "udr": "800 rows each of 16 tasks, with SmolLM2-135M's feedback. They include trec, sst5, subj, agnews, smcalflow "
+    "and e2e.",
     "udr:checkpoint=25988363": _FEEDBACK,
     "epr": _FEEDBACK,
     "fitted": "The pool of each of trec, sst5, subj and agnews, when it indexes",
