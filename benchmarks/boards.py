@@ -1,6 +1,6 @@
 """Runs and submits whatever a board's field still lacks, and writes the pages. Run it in a clean clone.
 
-    python benchmarks/boards.py full-pool
+    python benchmarks/boards.py core
     python benchmarks/boards.py budget-18 --data DIR [--only Vote-k]
 
 To run an entry again, delete its folder in leaderboards/results/.
@@ -16,14 +16,16 @@ from kshot.leaderboards.board import find_board
 from kshot.leaderboards.entries import submissions_in
 
 _FEEDBACK = "720 pool rows each of trec, sst5, subj and agnews, with gpt2's feedback"
-_HOTPOTQA = "320 HotpotQA questions, with model-written paraphrases"
+_HOTPOTQA = "{:,} HotpotQA questions, with model-written paraphrases"
+_FIRST_INSQUAD = ("insquad-fl:checkpoint=d8c806f1", "insquad-gc:checkpoint=c2fea1e1", "insquad-ld:checkpoint=5daff00f")
 TRAINING_DATA = {
     "udr": "800 rows each of 16 tasks, with SmolLM2-135M's feedback. They include trec, sst5, subj, agnews, smcalflow "
     "and e2e.",
     "udr:checkpoint=25988363": _FEEDBACK,
     "epr": _FEEDBACK,
     "fitted": "The pool of each of trec, sst5, subj and agnews, when it indexes",
-    **{f"insquad-{name}": _HOTPOTQA for name in ("fl", "gc", "ld")},
+    **{f"insquad-{name}": _HOTPOTQA.format(1_389) for name in ("fl", "gc", "ld")},
+    **dict.fromkeys(_FIRST_INSQUAD, _HOTPOTQA.format(320)),
 }
 
 

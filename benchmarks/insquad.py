@@ -22,11 +22,8 @@ from kshot.training.documents import read_documents
 from kshot.training.tasks import fixed_sample
 
 TRAIN, TEST = (f"{DATA}/hotpotqa/{split}.jsonl.gz" for split in ("train", "test"))
-RECIPE: dict[str, Any] = {
-    "model": "google/flan-t5-small",
-    "rows": 1_389,
-    "dev_rows": 0,
-}  # the other 200 are for development
+RECIPE: dict[str, Any] = {"model": "google/flan-t5-small", "rows": 1_389, "dev_rows": 0}
+"""The file's other 200 questions are for development."""
 FUNCTIONS = ("fl", "gc", "ld")
 FORMS: dict[str, dict[str, Any]] = {
     "questions": {"loss": "official", "questions": True, "nearest": 8},

@@ -33,7 +33,7 @@ field:
   - {name: InSQuaD-FL (NT), retriever: insquad-fl-nt}
   - {name: InSQuaD-LD (NT), retriever: insquad-ld-nt}
   - {name: InSQuaD-GC (NT), retriever: insquad-gc-nt}
-  - {name: InSQuaD-FL, retriever: insquad-fl}
-  - {name: InSQuaD-LD, retriever: insquad-ld}
-  - {name: InSQuaD-GC, retriever: insquad-gc}
+  - {name: InSQuaD-FL, retriever: "insquad-fl:checkpoint=d8c806f1"}
+  - {name: InSQuaD-LD, retriever: "insquad-ld:checkpoint=5daff00f"}
+  - {name: InSQuaD-GC, retriever: "insquad-gc:checkpoint=c2fea1e1"}
   - {name: Oracle, retriever: oracle-leak}

@@ -24,6 +24,7 @@ field:
   - {name: DPP, retriever: dpp}
   - {name: EPR, retriever: epr}
   - {name: UDR, retriever: "udr:checkpoint=25988363"}
-  - {name: InSQuaD-LD, retriever: insquad-ld}
+  - {name: InSQuaD-LD, retriever: "insquad-ld:checkpoint=5daff00f"}
   - {name: ConE, retriever: cone}
+  - {name: Unified UDR, retriever: udr}
   - {name: Fitted, retriever: fitted}

@@ -23,7 +23,7 @@ from kshot.settings import DataSettings
 from tiny import MINILM
 
 FOLDER = Path(str(files("kshot.retrievers") / "checkpoints"))
-METHODS = ["epr", "insquad-fl", "insquad-gc", "insquad-ld", "udr", "udr"]
+METHODS = ["epr", *["insquad-fl"] * 2, *["insquad-gc"] * 2, *["insquad-ld"] * 2, *["udr"] * 2]
 RELEASED = {  # Users' runs name these. Add to them; never remove one.
     "30f4c20eb72a2d29dfdb30360716298a55505848128a633e36c19be5da0c8a82": "epr",
     "d8c806f1aa7a9dfdf2c10fc5ef397582131eece4b3a6c3f5cc9194f6c443e3ce": "insquad-fl",
@@ -31,6 +31,9 @@ RELEASED = {  # Users' runs name these. Add to them; never remove one.
     "5daff00f47bd36c124231948e1c7df58b2100b626e38630dccd63c27f49858bd": "insquad-ld",
     "25988363651825321bda7e4da03a672c6b769645c6b9c75cd3de1af0ecd17f08": "udr",
     "6a9a9eab5f8ab46785af2469cdebee83487a6d942e1ca89371552d194808b678": "udr",
+    "9802ce94a20133701733a3f7f7e27075a96c28a07fc001a71a78badbede64602": "insquad-fl",
+    "818b582a779e697426cbf1c8f3f40d6ef9e7a536794784100a6b418305cf1734": "insquad-gc",
+    "41290b2b358f2875d10455ae8d3a966214b2dad04af08c1e133c9ec544c3f8ce": "insquad-ld",
 }
 
 

@@ -77,7 +77,7 @@ class Teacher(Protocol):
         """The model with this task's prompts, for any number of demonstrations. The best is put last."""
 
     def paraphrase(self, texts: Sequence[str]) -> list[str | None]:
-        """Each text in other words, or None where the model wrote nothing, or only copied it."""
+        """Each text in other words, a question as a question. None where the model wrote nothing, or a copy."""
 
     def questions(self, texts: Sequence[str]) -> list[str | None]:
         """A question that each text answers, or None as for `paraphrase`."""
