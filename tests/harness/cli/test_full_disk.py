@@ -12,6 +12,12 @@ from samples import COMMAND, POOL, write_csv
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 
 
+@pytest.fixture(autouse=True)
+def no_bytecode(monkeypatch):
+    """Under the limit Python would leave cut .pyc files, on which every later import fails."""
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+
+
 def failure(*arguments, room=resource.RLIM_INFINITY, **options):
     def fill_the_disk():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
