@@ -15,8 +15,9 @@ from experiments import DATA, MODEL, main, scores, show, trained
 from kshot.checkpoints.trained import Trained
 from kshot.io.read import read_table
 from kshot.models.encoder import CachedEncoder
-from kshot.plugin import DEFAULT_ENCODER, Documents, Passage, top
+from kshot.plugin import DEFAULT_ENCODER, Documents, Passage
 from kshot.retrievers.embedding import TOWER
+from kshot.retrievers.insquad.train import recall as recall_of_one
 from kshot.stats.scores import Scores
 from kshot.training.documents import read_documents
 from kshot.training.tasks import fixed_sample
@@ -73,16 +74,15 @@ def questions(path: str) -> list[Documents]:
 
 
 def recall(records: Sequence[Documents], function: str = "", checkpoint: str | None = None) -> Scores:
-    """The share of each question's supporting sentences among its 5 nearest. Without a function, before training."""
-    parts = [[record.query, *record.negatives, *record.positives] for record in records]  # negatives win ties
+    """Each question's recall@5, as the trainer measures it. Without a function, before training."""
+    parts = [part for record in records for part in ([record.query], record.positives, record.negatives)]
     texts = [text for part in parts for text in part]
     if function:
         vectors = Trained(f"insquad-{function}", checkpoint, None).encode(TOWER, list(map(Passage, texts)))
     else:
         vectors = CachedEncoder(DEFAULT_ENCODER).encode(texts)
-    each = zip(records, np.split(vectors, np.cumsum(list(map(len, parts)))[:-1]), strict=True)
-    found = [(top(own[1:] @ own[0], 5) >= len(record.negatives)).sum() / len(record.positives) for record, own in each]
-    return Scores.of(found)
+    sets = np.split(vectors, np.cumsum(list(map(len, parts)))[:-1])
+    return Scores.of([recall_of_one(q[0], P, N) for q, P, N in zip(sets[::3], sets[1::3], sets[2::3], strict=True)])
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from functools import partial
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+import numpy as np
 from pydantic import Field
 
 from kshot.plugin import (
@@ -22,6 +23,7 @@ from kshot.plugin import (
     Passage,
     Teacher,
     TrainingSettings,
+    Vectors,
     seeded,
     shuffled_batches,
     top,
@@ -124,16 +126,13 @@ class InSQuaDTrainer:
             yield Batch({TOWER: _passages(chosen)}, partial(self._loss, chosen))
 
     def measure(self, material: Arrays, encode: Encode) -> dict[str, dict[str, float]]:
-        """The loss with all negatives, and the share of a record's positives that are among its 5 nearest."""
+        """The loss with all negatives, and the mean recall."""
         import torch
 
         if not (records := self._reworded(self._corpus.dev, material)):
             return {}
         vectors = torch.from_numpy(encode(TOWER, _passages(records)))
-        recalls = []
-        for q, P, N, *_ in _sets(records, vectors):
-            nearest = top((torch.cat([N, P]) @ q[0]).numpy(), _RETRIEVED)  # negatives first, so that they win ties
-            recalls.append((nearest >= len(N)).sum() / len(P))
+        recalls = [recall(q[0].numpy(), P.numpy(), N.numpy()) for q, P, N, *_ in _sets(records, vectors)]
         figures = {"loss": self._loss(records, {TOWER: vectors}).item(), f"recall@{_RETRIEVED}": fmean(recalls)}
         return {"records": figures}
 
@@ -164,6 +163,12 @@ class InSQuaDTrainer:
         # The sets are tiny, and not every accelerator has float64.
         value = loss(self._settings.function, _sets(records, vectors[TOWER].cpu()), self._settings.lambda_)
         return value.float().to(vectors[TOWER].device)
+
+
+def recall(query: Vectors, positives: Vectors, negatives: Vectors) -> float:
+    """The share of the positives that are among the query's 5 nearest documents."""
+    nearest = top(np.concatenate([negatives, positives]) @ query, _RETRIEVED)  # negatives first, so that they win ties
+    return float((nearest >= len(negatives)).sum() / len(positives))
 
 
 def _parts(record: Documents) -> list[Sequence[str]]:
