@@ -103,6 +103,8 @@ def json_surface(models, encoder):
     task = Path("task.yaml")
     other = '  other: {input: "{text}", demonstration: "{input}: {target}"}\nsources:'
     Path("two.yaml").write_text(task.read_text().replace("sources:", other))
+    Path("twin.yaml").write_text(Path("two.yaml").read_text().replace("name: ", "name: twin_", 1))
+    both = ["-t", "two.yaml", "-t", "twin.yaml"]
     run = ["-r", "random", "-r", "bm25", "--model", models[0], "-k", 2, "--limit", 2]
     train = ["train", "udr", "-t", task, "--model", models[0], "--encoder", encoder, "--steps", 1, "--out", "trained"]
     Path("many.csv").write_text("text,label\n" + "".join(f"ticket {at},{'ab'[at % 2]}\n" for at in range(100)))
@@ -110,11 +112,11 @@ def json_surface(models, encoder):
     commands = {
         "run": ["run", "-t", task, *run, "--out", "new"],
         "run --dry-run": ["run", "-t", task, *run, "--dry-run"],
-        **{f"analyze {kind}": ["analyze", kind, "-t", "two.yaml", *run] for kind in ("order", "template")},
-        "analyze quantity": ["analyze", "quantity", "-t", task, *run, "-k", 1],
+        **{f"analyze {kind}": ["analyze", kind, *both, *run] for kind in ("order", "template")},
+        "analyze quantity": ["analyze", "quantity", *both, *run, "-k", 1],
         "analyze unseen": ["analyze", "unseen", "-t", task, *run, "-r", "insquad-gc:checkpoint=checkpoint"],
-        "analyze transfer": ["analyze", "transfer", "-t", task, *run, "--model", models[1]],
-        "analyze budget": ["analyze", "budget", "-t", task, *run, "--budget", 3, "--budget", 4],
+        "analyze transfer": ["analyze", "transfer", *both, *run, "--model", models[1]],
+        "analyze budget": ["analyze", "budget", *both, *run, "--budget", 3, "--budget", 4],
         "tune": [*tune, "--out", "tuned"],
         "tune --dry-run": [*tune, "--dry-run"],
         "cache": ["cache"],

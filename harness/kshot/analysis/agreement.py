@@ -1,6 +1,6 @@
 """Whether the retrievers rank alike in two cells: under two models, or in two templates."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, combinations
 from math import factorial
 from typing import Any
@@ -9,53 +9,52 @@ import numpy as np
 from scipy import stats
 
 from kshot.analysis.contrasts import by_retriever
+from kshot.analysis.means import named, over_tasks
 from kshot.data.metric import Floats
 from kshot.lists import grouped
 from kshot.reporting.blocks import Table
 from kshot.reporting.figures import with_interval
 from kshot.reporting.panels import Mark, Panel
-from kshot.stats.comparison import (
-    Performance,
-    by_task,
-    ranked,
-)
+from kshot.stats.comparison import Performance, by_task, ranked
 from kshot.stats.scores import batch_sizes
+
+Correlations = Mapping[str, Sequence[dict[str, Any]]]
+"""By their key in the JSON."""
 
 _RESAMPLES = 1000
 _DIGITS = 8  # equal scores must tie, although sums taken in another order differ beyond these
 
 
-def correlations(performances: Sequence[Performance]) -> list[dict[str, Any]]:
-    """For each task and pair of cells. A coefficient is None where all the retrievers tie in one of the two."""
-    found = []
-    for task, own in by_task(ranked(performances)).items():
-        cells = grouped(own, lambda performance: performance.cell)
-        if len(own) > len(cells):
-            scores = {cell: _resampled(each) for cell, each in cells.items()}
-            found += [
-                {"task": task, "cells": [a, b], "retrievers": len(cells[a]), **_correlation(scores[a], scores[b])}
-                for a, b in combinations(cells, 2)
-            ]
-    return found
+def correlations(performances: Sequence[Performance]) -> Correlations:
+    """For each pair of cells, on each task and in each mean over tasks."""
+    tasks, means = by_task(ranked(performances)), grouped(over_tasks(ranked(performances)), named)
+    return {
+        "correlations": [{"task": task, **row} for task, own in tasks.items() for row in _between([[p] for p in own])],
+        "mean_correlations": [
+            {"tasks": [each.task for each in own[0]], **row} for own in means.values() for row in _between(own)
+        ],
+    }
 
 
-def correlation_table(noun: str, found: Sequence[dict[str, Any]]) -> Table:
+def correlation_table(noun: str, found: Correlations) -> Table:
     def said(each: dict[str, Any]) -> list[str]:
         if each["spearman"] is None:
             return ["all tie", "all tie"]
         return ["{spearman:+.2f} [{low:+.2f}, {high:+.2f}]".format(**each), f"{each['kendall']:+.2f}"]
 
-    rows = [[each["task"], *each["cells"], str(each["retrievers"]), *said(each)] for each in found]
+    titled = [(f"mean of {', '.join(each['tasks'])}", each) for each in found["mean_correlations"]]
+    titled += [(each["task"], each) for each in found["correlations"]]
+    rows = [[title, *each["cells"], str(each["retrievers"]), *said(each)] for title, each in titled]
     headers = ["task", noun, f"other {noun}", "retrievers", "Spearman", "Kendall"]
     note = "The interval comes from resampling the rows. It holds for these retrievers only."
     return Table(headers, rows, 3, "Rank correlation of the retrievers", note)
 
 
-def remarks(noun: str, found: Sequence[dict[str, Any]]) -> Iterator[str]:
-    if not found:
+def remarks(noun: str, found: Correlations) -> Iterator[str]:
+    if not found["correlations"]:
         yield "A rank correlation needs at least two retrievers."
         return
-    count = found[0]["retrievers"]
+    count = found["correlations"][0]["retrievers"]
     yield (
         f"A rank correlation over {count} retrievers shows little, and is not tested: two unrelated rankings of them "
         f"agree perfectly by a chance of 1 in {factorial(count):,}, one weak baseline raises it by itself, and "
@@ -81,17 +80,31 @@ def score_panels(performances: Sequence[Performance]) -> Iterator[Panel]:
         yield Panel(task, own[0].metric, series)
 
 
-def _resampled(performances: Sequence[Performance]) -> Floats:
+def _between(methods: Sequence[Sequence[Performance]]) -> Iterator[dict[str, Any]]:
+    """Each method is one retriever in one cell, on the same tasks."""
+    cells = grouped(methods, lambda tasks: tasks[0].cell)
+    if len(methods) > len(cells):
+        scores = {
+            cell: np.mean([_resampled(task, seed) for seed, task in enumerate(zip(*own, strict=True))], axis=0)
+            for cell, own in cells.items()
+        }
+        for a, b in combinations(cells, 2):
+            both = scores[a].round(_DIGITS), scores[b].round(_DIGITS)
+            yield {"cells": [a, b], "retrievers": len(cells[a]), **_correlation(*both)}
+
+
+def _resampled(performances: Sequence[Performance], seed: int) -> Floats:
     """A column per retriever: its score, and then its scores on resamples, which are the same in every cell."""
-    units, random = performances[0].scores.units, np.random.default_rng(0)
+    units, random = performances[0].scores.units, np.random.default_rng(seed)
     sizes = np.bincount(units)
     totals = np.column_stack([np.bincount(units, each.scores.rows) for each in performances])
     chances = np.full(n := len(sizes), 1 / n)
     drawn = chain([np.ones((1, n))], (random.multinomial(n, chances, size) for size in batch_sizes(_RESAMPLES, n)))
-    return np.vstack([counts @ totals / (counts @ sizes)[:, None] for counts in drawn]).round(_DIGITS)
+    return np.vstack([counts @ totals / (counts @ sizes)[:, None] for counts in drawn])
 
 
 def _correlation(a: Floats, b: Floats) -> dict[str, float | None]:
+    """A coefficient is None where all the retrievers tie in one of the two."""
     defined = (np.ptp(a, axis=1) > 0) & (np.ptp(b, axis=1) > 0)
     if not defined[0]:
         return dict.fromkeys(("spearman", "low", "high", "kendall"))

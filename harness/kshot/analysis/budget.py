@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
-from kshot.analysis.contrasts import by_retriever, contrast_table, verdict
+from kshot.analysis.contrasts import Question, by_retriever, contrasted, which_retriever
 from kshot.analysis.findings import Findings
+from kshot.analysis.means import mean_tables
 from kshot.analysis.study import Call, Study
 from kshot.errors import KshotError
 from kshot.evaluation import evaluator
@@ -17,13 +18,7 @@ from kshot.reporting.blocks import Table
 from kshot.reporting.figures import with_interval
 from kshot.reporting.panels import Mark, Panel
 from kshot.selection.registry import resolve_annotator
-from kshot.stats.comparison import (
-    Performance,
-    against_baseline,
-    against_first,
-    compared,
-    ranked,
-)
+from kshot.stats.comparison import Performance, against_first, ranked
 
 _UNNAMED = "default"
 _STAGES = ("annotation", "selection")
@@ -71,26 +66,21 @@ class Budget(Study):
         curves = grouped(
             with_demos, lambda performance: (performance.task, performance.retriever, _annotator(performance))
         ).values()
-        annotators, retrievers, budgets = compared(
-            against_first(with_demos, lambda performance: (performance.retriever, _budget(performance))),
-            against_baseline(performances),
-            [(curve[-1], curve[0]) for curve in curves if curve[1:]],
+        annotators = against_first(with_demos, lambda performance: (performance.retriever, _budget(performance)))
+        ends = [(curve[-1], curve[0]) for curve in curves if curve[1:]]
+        found = contrasted(
+            "annotator@budget",
+            Question("Annotators", "Annotators against the first", annotators),
+            which_retriever(performances),
+            Question("A larger budget", "The largest budget against the smallest", ends),
         )
         return Findings(
-            tables=[
-                _scores(shown),
-                contrast_table("Annotators against the first", "annotator@budget", annotators),
-                contrast_table("Retrievers against the baseline", "annotator@budget", retrievers),
-                contrast_table("The largest budget against the smallest", "annotator@budget", budgets),
-            ],
-            conclusions=[
-                *verdict("Annotators", annotators),
-                *verdict("Retrievers", retrievers),
-                *verdict("A larger budget", budgets),
-            ],
+            tables=[*mean_tables(shown), _scores(shown), *found.tables],
+            conclusions=found.verdicts,
             panels=[_panel(sweep) for sweep in sweeps],
             caption="Scores against the number of labelled rows, with 95% intervals.",
-            comparisons=[*retrievers, *annotators, *budgets],
+            comparisons=found.comparisons,
+            means=found.means,
             details={"costs": [_cost(performance) for performance in shown]},
         )
 

@@ -4,14 +4,53 @@ Which pairs are tested follows from the command alone, never from the scores.
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import NamedTuple
 
+from kshot.analysis.means import named, pairs_over_tasks
 from kshot.lists import grouped
 from kshot.reporting import fields, figures
 from kshot.reporting.blocks import Table
-from kshot.stats.comparison import Comparison, Performance, by_task
+from kshot.stats.comparison import Comparison, Pair, Performance, against_baseline, by_task, compared
 from kshot.stats.statistics import Difference
 
 _NAMED_IN_A_SENTENCE = 4
+
+
+class Question(NamedTuple):
+    name: str  # in the conclusions
+    title: str  # of its table
+    pairs: Sequence[Pair]
+
+
+class Contrasts(NamedTuple):
+    tables: list[Table]
+    verdicts: list[str]
+    comparisons: list[Comparison]  # on single tasks
+    means: list[Comparison]
+
+
+def which_retriever(performances: Iterable[Performance]) -> Question:
+    return Question("Retrievers", "Retrievers against the baseline", against_baseline(performances))
+
+
+def contrasted(cell_header: str, *questions: Question) -> Contrasts:
+    """Each question is asked of the means over tasks, and of each task. The two are corrected apart."""
+    singly = compared(*(each.pairs for each in questions))
+    means = compared(*map(pairs_over_tasks, singly))
+    answers = [
+        *(
+            (f"{name}, in the mean", f"{title}, in the mean", own)
+            for (name, title, _), own in zip(questions, means, strict=True)
+        ),
+        *((name, title, own) for (name, title, _), own in zip(questions, singly, strict=True)),
+    ]
+    return Contrasts(
+        [_table(title, cell_header, own) for _, title, own in answers],
+        [text for name, _, own in answers for text in verdict_on(name, [(_said(each), each.gain) for each in own])],
+        sorted(chain(*singly), key=_within_a_cell, reverse=True),
+        [*chain(*means)],
+    )
 
 
 def by_retriever(performances: Iterable[Performance]) -> list[list[Performance]]:
@@ -25,17 +64,10 @@ def contrast(comparison: Comparison) -> fields.Row:
     return fields.comparison(comparison) | {"cell": ours.cell, "baseline_cell": theirs.cell, **ours.facts}
 
 
-def contrast_table(title: str, cell_header: str, comparisons: Sequence[Comparison]) -> Table:
-    names = [cell_header, "retriever"] if all(map(_within_a_cell, comparisons)) else ["retriever", cell_header]
-    rows = [
-        [each.method.task, *_sides(each), figures.difference(each.gain), figures.p_value(each.gain)]
-        for each in comparisons
-    ]
-    return Table(["task", *names, "against", "difference", "p"], rows, 4, title)
-
-
-def verdict(question: str, comparisons: Sequence[Comparison]) -> list[str]:
-    return verdict_on(question, [(_said(each), each.gain) for each in comparisons])
+def mean_contrast(comparison: Comparison) -> fields.Row:
+    row = contrast(comparison)
+    del row["task"]
+    return {"tasks": [each.task for each in comparison.ours], **row}
 
 
 def verdict_on(question: str, gains: Sequence[tuple[str, Difference]]) -> list[str]:
@@ -56,6 +88,16 @@ def verdict_on(question: str, gains: Sequence[tuple[str, Difference]]) -> list[s
     return [text]
 
 
+def _table(title: str, cell_header: str, comparisons: Sequence[Comparison]) -> Table:
+    names = [cell_header, "retriever"] if all(map(_within_a_cell, comparisons)) else ["retriever", cell_header]
+    rows = [
+        [named(each.ours), *_sides(each), figures.difference(each.gain), figures.p_value(each.gain)]
+        for each in comparisons
+    ]
+    tasks = "tasks" if any(each.ours[1:] for each in comparisons) else "task"
+    return Table([tasks, *names, "against", "difference", "p"], rows, 4, title)
+
+
 def _within_a_cell(comparison: Comparison) -> bool:
     return comparison.method.cell == comparison.baseline.cell
 
@@ -70,4 +112,4 @@ def _sides(comparison: Comparison) -> tuple[str, str, str]:
 
 def _said(comparison: Comparison) -> str:
     shared, ours, theirs = _sides(comparison)
-    return f"{ours} against {theirs} on {comparison.method.task} with {shared}"
+    return f"{ours} against {theirs} on {named(comparison.ours)} with {shared}"

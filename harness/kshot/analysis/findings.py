@@ -16,4 +16,5 @@ class Findings:
     panels: Sequence[Panel]
     caption: str
     comparisons: Sequence[Comparison]
+    means: Sequence[Comparison] | None = None  # over tasks; None if the analysis has its own, in `details`
     details: Mapping[str, Any] = field(default_factory=dict)  # the analysis's own keys of the JSON

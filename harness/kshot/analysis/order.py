@@ -8,8 +8,9 @@ from typing import Any
 
 from scipy.stats import binomtest
 
-from kshot.analysis.contrasts import by_retriever, contrast_table, verdict
+from kshot.analysis.contrasts import Question, by_retriever, contrasted, which_retriever
 from kshot.analysis.findings import Findings
+from kshot.analysis.means import mean_tables
 from kshot.analysis.study import Call, Study
 from kshot.errors import KshotError
 from kshot.evaluation import evaluator
@@ -19,15 +20,7 @@ from kshot.models.base import Model
 from kshot.reporting.blocks import Table
 from kshot.reporting.figures import points, with_interval
 from kshot.reporting.panels import Mark, Panel
-from kshot.stats.comparison import (
-    Performance,
-    against_baseline,
-    against_first,
-    by_task,
-    compared,
-    outcomes,
-    together,
-)
+from kshot.stats.comparison import Performance, against_first, by_task, outcomes, together
 from kshot.stats.statistics import Estimate
 
 SHUFFLES = 10
@@ -64,21 +57,24 @@ class Order(Study):
         spreads = [_spread(sweep, shuffled) for sweep, (*_, shuffled) in zip(sweeps, planned, strict=True)]
         shown = [performance for three in planned for performance in three]
         with_demos = [performance for performance in shown if performance.demos]
-        orders, retrievers = compared(
-            against_first(with_demos, lambda performance: performance.retriever),
-            against_baseline(last for last, *_ in planned),
+        orders = against_first(with_demos, lambda performance: performance.retriever)
+        found = contrasted(
+            "order",
+            Question("Orders", "Orders against best-last", orders),
+            which_retriever(last for last, *_ in planned),
         )
         return Findings(
             tables=[
+                *mean_tables(shown),
                 _scores(planned),
                 _spread_table([last for last, *_ in planned], spreads),
-                contrast_table("Orders against best-last", "order", orders),
-                contrast_table("Retrievers against the baseline", "order", retrievers),
+                *found.tables,
             ],
-            conclusions=[*verdict("Orders", orders), *verdict("Retrievers", retrievers), *_remarks(spreads)],
+            conclusions=[*found.verdicts, *_remarks(spreads)],
             panels=[_panel(task, each) for task, each in by_task(shown).items()],
             caption="Scores by order, with 95% intervals. The faint ticks are the single shuffles.",
-            comparisons=[*retrievers, *orders],
+            comparisons=found.comparisons,
+            means=found.means,
             details={"orders": spreads},
         )
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from kshot.analysis.contrasts import by_retriever, contrast_table, verdict
+from kshot.analysis.contrasts import Question, by_retriever, contrasted, which_retriever
 from kshot.analysis.findings import Findings
+from kshot.analysis.means import mean_tables
 from kshot.analysis.study import Call, Study
 from kshot.evaluation.runner import Cell, Runner
 from kshot.lists import each_once
@@ -14,13 +15,7 @@ from kshot.reporting import figures
 from kshot.reporting.blocks import Table
 from kshot.reporting.figures import points, with_interval
 from kshot.reporting.panels import Mark, Panel
-from kshot.stats.comparison import (
-    Performance,
-    against_baseline,
-    by_task,
-    compared,
-    ranked,
-)
+from kshot.stats.comparison import Performance, by_task, ranked
 
 KS = (1, 2, 4, 8)
 _TIE = 1e-12  # equal means over seeds can differ by rounding
@@ -45,25 +40,23 @@ class Quantity(Study):
     def findings(performances: Sequence[Performance]) -> Findings:
         curves = by_retriever(performances)
         ends = [(curve[-1], curve[0]) for curve in by_retriever(ranked(performances)) if curve[1:] and curve[-1].demos]
-        retrievers, gains = compared(against_baseline(performances), ends)
+        gains = Question("More demonstrations", "The largest k against the smallest", ends)
+        found = contrasted("k", which_retriever(performances), gains)
         matches = [match for task in by_task(ranked(performances)).values() for match in _matches(by_retriever(task))]
         return Findings(
             tables=[
+                *mean_tables(performances),
                 _scores([performance for curve in curves for performance in curve]),
                 _match_table(matches),
-                contrast_table("Retrievers against the baseline", "k", retrievers),
-                contrast_table("The largest k against the smallest", "k", gains),
+                *found.tables,
             ],
-            conclusions=[
-                *verdict("Retrievers", retrievers),
-                *verdict("More demonstrations", gains),
-                *_remarks(matches),
-            ],
+            conclusions=[*found.verdicts, *_remarks(matches)],
             panels=[
                 panel for task, each in by_task(performances).items() for panel in _panels(task, by_retriever(each))
             ],
             caption="Scores against k and against the size of the prompt, with 95% intervals.",
-            comparisons=[*retrievers, *gains],
+            comparisons=found.comparisons,
+            means=found.means,
             details={"matches": matches},
         )
 

@@ -2,10 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from kshot.stats.comparison import (
-    Performance,
-    by_task,
-)
+from kshot.stats.comparison import Performance, by_task
 
 _SOURCES = {
     "builtin": "built-in data in kshot's own split, not a paper's",

@@ -13,9 +13,7 @@ from kshot.evaluation.runner import Cell, Runner
 from kshot.lists import each_once, listed
 from kshot.models.base import Model
 from kshot.settings import ModelSettings, Settings
-from kshot.stats.comparison import (
-    Performance,
-)
+from kshot.stats.comparison import Performance
 
 
 @dataclass(frozen=True)

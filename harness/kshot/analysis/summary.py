@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from kshot.analysis import command, setup
-from kshot.analysis.contrasts import contrast
+from kshot.analysis.contrasts import contrast, mean_contrast
+from kshot.analysis.findings import Findings
 from kshot.analysis.report import Analysis
 from kshot.analysis.study import Study
 from kshot.io.paths import shortener
@@ -39,6 +40,7 @@ def summarised(
         "summaries": [_cell(each) | fields.summary(each) | {"tokens": each.tokens} for each in performances],
         "comparisons": [contrast(each) | {"exposure": exposure(each.method.result)} for each in findings.comparisons],
         "against_controls": [contrast(each) for each in controlled],
+        **({} if findings.means is None else {"means": [*map(mean_contrast, findings.means)]}),
         **findings.details,
         "requests": dict(requests),
     }
@@ -51,7 +53,7 @@ def summarised(
         [*map(shorten, findings.conclusions)],
         [*map(shorten, cautions)],
         findings.caption,
-        " ".join(_legend(performances, findings.comparisons)),
+        " ".join(_legend(performances, findings)),
         [_shortened_panel(panel, shorten) for panel in findings.panels],
         data,
     )
@@ -74,12 +76,14 @@ def _control_table(comparisons: Sequence[Comparison]) -> Table:
     return Table.of(rows, 3, "The model against the best control", note)
 
 
-def _legend(performances: Sequence[Performance], comparisons: Sequence[Comparison]) -> Iterator[str]:
+def _legend(performances: Sequence[Performance], findings: Findings) -> Iterator[str]:
     yield "Scores are out of 100. Their 95% intervals cover the choice of rows, but not that of pool or seeds."
-    yield from caveats.of_intervals(performances, comparisons)
-    if count := sum(not each.gain.withheld for each in comparisons):
+    yield from caveats.of_intervals(performances, findings.comparisons)
+    if count := sum(not each.gain.withheld for each in findings.comparisons):
         correction = f", with Holm's correction for {count} comparisons" if count > 1 else ""
         yield f"p: paired by row{correction}. Significant means p < {SIGNIFICANT}."
+    if count := sum(not each.gain.withheld for each in findings.means or ()):
+        yield f"In a mean each task counts once, and p is corrected among the means alone, of which there are {count}."
 
 
 def _shortened_table(table: Table, shorten: Callable[[str], str]) -> Table:

@@ -7,8 +7,9 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from kshot.analysis import agreement
-from kshot.analysis.contrasts import contrast_table, verdict
+from kshot.analysis.contrasts import Question, contrasted, which_retriever
 from kshot.analysis.findings import Findings
+from kshot.analysis.means import mean_tables
 from kshot.analysis.study import Call, Study, two_or_more
 from kshot.data.files import Files
 from kshot.data.load import load_tasks
@@ -22,7 +23,7 @@ from kshot.lists import grouped
 from kshot.models.base import Model
 from kshot.reporting.blocks import Table
 from kshot.settings import PromptSettings
-from kshot.stats.comparison import Performance, against_baseline, against_first, compared
+from kshot.stats.comparison import Performance, against_first
 
 TEXTS = ("system", "instruction")
 _WHERE_ROWS_LIE = {"file", "folder", "train", "test", "id", "config", "revision", "data_dir", "url", "sha256", "reader"}
@@ -84,29 +85,26 @@ class Templates(Study):
 
     @staticmethod
     def findings(performances: Sequence[Performance]) -> Findings:
-        retrievers, templates = compared(
-            against_baseline(performances), against_first(performances, lambda each: each.retriever)
-        )
+        pairs = against_first(performances, lambda each: each.retriever)
+        templates = Question("Templates", "Templates against the first", pairs)
+        found = contrasted("template", templates, which_retriever(performances))
         correlations = agreement.correlations(performances)
         swept = {name: dict.fromkeys(p.facts[name] for p in performances if name in p.facts) for name in TEXTS}
         texts = [[f"{name}-{at}", text or "(none)"] for name, each in swept.items() for at, text in enumerate(each, 1)]
         return Findings(
             tables=[
                 Table(["name", "text"], texts, 2, "What the templates differ in"),
+                *mean_tables(performances),
                 *agreement.score_tables(performances),
-                contrast_table("Templates against the first", "template", templates),
-                contrast_table("Retrievers against the baseline", "template", retrievers),
+                *found.tables,
                 agreement.correlation_table("template", correlations),
             ],
-            conclusions=[
-                *verdict("Templates", templates),
-                *verdict("Retrievers", retrievers),
-                *agreement.remarks("template", correlations),
-            ],
+            conclusions=[*found.verdicts, *agreement.remarks("template", correlations)],
             panels=list(agreement.score_panels(performances)),
             caption="Scores of the same selections in each template, with 95% intervals.",
-            comparisons=[*retrievers, *templates],
-            details={"correlations": correlations},
+            comparisons=found.comparisons,
+            means=found.means,
+            details=correlations,
         )
 
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kshot.analysis import agreement
-from kshot.analysis.contrasts import contrast_table, verdict
+from kshot.analysis.contrasts import contrasted, which_retriever
 from kshot.analysis.findings import Findings
+from kshot.analysis.means import mean_tables
 from kshot.analysis.study import Call, Study, two_or_more
 from kshot.errors import KshotError
 from kshot.evaluation import evaluator
@@ -13,11 +14,7 @@ from kshot.evaluation.evaluator import Trial
 from kshot.evaluation.runner import Cell, Runner
 from kshot.models.base import Model
 from kshot.results import facts
-from kshot.stats.comparison import (
-    Performance,
-    against_baseline,
-    compared,
-)
+from kshot.stats.comparison import Performance
 
 
 class Transfer(Study):
@@ -49,23 +46,20 @@ class Transfer(Study):
 
     @staticmethod
     def findings(performances: Sequence[Performance]) -> Findings:
-        (retrievers,) = compared(against_baseline(performances))
-        correlations = agreement.correlations(performances)
+        found, correlations = contrasted("model", which_retriever(performances)), agreement.correlations(performances)
         return Findings(
             tables=[
+                *mean_tables(performances),
                 *agreement.score_tables(performances),
-                contrast_table("Retrievers against the baseline", "model", retrievers),
+                *found.tables,
                 agreement.correlation_table("model", correlations),
             ],
-            conclusions=[
-                *verdict("Retrievers", retrievers),
-                *agreement.remarks("model", correlations),
-                *_asked(performances),
-            ],
+            conclusions=[*found.verdicts, *agreement.remarks("model", correlations), *_asked(performances)],
             panels=list(agreement.score_panels(performances)),
             caption="Scores of the same selections under each model, with 95% intervals.",
-            comparisons=retrievers,
-            details={"correlations": correlations, "selected_with": performances[0].cell},
+            comparisons=found.comparisons,
+            means=found.means,
+            details={**correlations, "selected_with": performances[0].cell},
         )
 
 

@@ -81,8 +81,7 @@ def _pairs(performances: Sequence[Performance]) -> list[Pair]:
 
 def _group(contrast: Comparison) -> _Group:
     performance = contrast.method
-    kind = "generation" if performance.result.task.kind == "generation" else "classification"
-    return _Group(performance.retriever, contrast.baseline.retriever, kind, exposure(performance.result))
+    return _Group(performance.retriever, contrast.baseline.retriever, performance.kind, exposure(performance.result))
 
 
 def _means(contrasts: Sequence[Comparison]) -> list[Comparison]:

@@ -46,6 +46,11 @@ class Performance:
         return self.result.task.name
 
     @property
+    def kind(self) -> str:
+        """Tasks of two kinds are never averaged. Multiple choice counts as classification."""
+        return "generation" if self.result.task.kind == "generation" else "classification"
+
+    @property
     def method(self) -> MethodFacts:
         return self.result.method
 

@@ -1,0 +1,39 @@
+"""Means over tasks, which can show a difference that no single task has the rows for."""
+
+from collections.abc import Iterable, Sequence
+
+from kshot.lists import grouped
+from kshot.reporting.blocks import Table
+from kshot.reporting.figures import with_interval
+from kshot.stats.comparison import Comparison, Pair, Performance
+from kshot.stats.statistics import estimate
+
+
+def over_tasks(performances: Iterable[Performance]) -> list[list[Performance]]:
+    """For each retriever and cell, its tasks of one kind and metric, where there are several."""
+    return [tasks for tasks in grouped(performances, _alike).values() if tasks[1:]]
+
+
+def pairs_over_tasks(comparisons: Iterable[Comparison]) -> list[Pair]:
+    groups = grouped(comparisons, lambda each: (_alike(each.method), _alike(each.baseline))).values()
+    return [([each.method for each in own], [each.baseline for each in own]) for own in groups if own[1:]]
+
+
+def named(tasks: Sequence[Performance]) -> str:
+    return ", ".join(each.task for each in tasks)
+
+
+def mean_tables(performances: Sequence[Performance]) -> list[Table]:
+    """For each set of tasks, the retrievers by the cells."""
+    tables = []
+    for tasks, means in grouped(over_tasks(performances), named).items():
+        rows = [
+            {"retriever": name} | {each[0].cell: with_interval(estimate([p.scores for p in each])) for each in cells}
+            for name, cells in grouped(means, lambda each: each[0].name).items()
+        ]
+        tables.append(Table.of(rows, title=f"The mean over {tasks}: {means[0][0].metric}"))
+    return tables
+
+
+def _alike(performance: Performance) -> tuple[str, ...]:
+    return performance.kind, performance.metric, performance.retriever, performance.cell
