@@ -29,6 +29,12 @@ def real_data():
     return folder
 
 
+@pytest.fixture(scope="session")
+def mirror():
+    """Where the pinned public files are, if anywhere. The repository does not hold them."""
+    return Path(os.environ.get("KSHOT_MIRROR") or Path(__file__).parents[2] / "shared" / "sources")
+
+
 @pytest.fixture(autouse=True)
 def _undo_the_command_lines_logging():
     yield

@@ -2,10 +2,14 @@
 
 import gzip
 import json
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
+import yaml
+
+from kshot.io.hashing import file_digest
 
 from boards import SAID, edit_json, enter, record_in, write_board, write_task
 from samples import POOL, ROWS, kshot, kshot_process
@@ -140,6 +144,31 @@ def test_a_board_on_local_data_says_so_and_says_what_it_could_not_recompute(tmp_
     assert "--data" in kshot("verify", submission, "--board", board, fails=True).stderr
 
 
+def test_a_file_that_cannot_be_downloaded_is_named_and_the_other_tasks_are_still_checked(
+    tmp_path, brisk_model, monkeypatch
+):
+    (mirror := tmp_path / "mirror" / "data").mkdir(parents=True)
+    monkeypatch.setenv("KSHOT_MIRROR", str(mirror.parent))
+    fetched = tmp_path / write_task(tmp_path, "fetched")
+    task = yaml.safe_load(fetched.read_text())
+    files = task["sources"]["files"]
+    hashes = {name: file_digest(Path(shutil.copy(tmp_path / name, mirror))) for name in files.values()}
+    source = {"url": "http://127.0.0.1/data/", "sha256": hashes, **files}
+    fetched.write_text(yaml.safe_dump(task | {"sources": {"download": source}}))
+    board = write_board(tmp_path, brisk_model, [fetched.name, write_task(tmp_path, "tickets")])
+    _, submission = enter(board, "bm25")
+    assert "not recomputed" not in kshot("leaderboard", board, "--write").stderr
+
+    (mirror / "pool.csv").write_text("changed")
+    assert "another SHA-256" in kshot("leaderboard", board, "--check", fails=True).stderr
+    (mirror / "pool.csv").unlink()
+    warning = kshot("leaderboard", board, "--check").stderr
+    assert "1 records were not recomputed" in warning and "pool.csv is missing" in warning
+    edit_json(record_in(submission / "tickets") / "result.json", lambda result: result["metrics"].update(accuracy=1.0))
+    edit_json(record_in(submission / "tickets") / "scores.json", lambda file: file.update(scores=[1.0] * len(ROWS)))
+    assert "but its rows give" in kshot("leaderboard", board, "--check", fails=True).stderr
+
+
 @pytest.mark.parametrize(("declared", "marked"), [("The Tickets, and more", True), ("other e-tickets2", False)])
 def test_training_on_a_task_that_is_only_declared_is_marked_too(board, declared, marked):
     enter(board, "bm25", "--training-data", declared)
@@ -180,7 +209,8 @@ def test_outside_a_clone_the_installed_boards_are_read_but_not_written(tmp_path,
     assert "clone" in kshot("leaderboard", "--write", fails=True).stderr
 
 
-def test_the_stored_boards_are_consistent_and_their_pages_current_without_a_heavy_import():
+def test_the_stored_boards_are_consistent_and_their_pages_current_without_a_heavy_import(monkeypatch, mirror):
+    monkeypatch.setenv("KSHOT_MIRROR", str(mirror))  # so that nothing is downloaded
     script = (
         "import sys; from kshot.cli import main\n"
         "main(['leaderboard', '--check'], standalone_mode=False)\n"

@@ -1,5 +1,4 @@
 import json
-import os
 import sqlite3
 import zipfile
 from contextlib import closing
@@ -17,12 +16,10 @@ FILES = read_yaml(Path(__file__).parent / "downloads.yaml")
 
 
 @pytest.fixture(scope="session")
-def real_mirror():
-    """A mirror with the pinned public files, which the repository does not hold."""
-    folder = Path(os.environ.get("KSHOT_MIRROR") or Path(__file__).parents[3] / "shared" / "sources")
-    if not folder.is_dir():
+def real_mirror(mirror):
+    if not mirror.is_dir():
         pytest.skip("needs the pinned public files: set KSHOT_MIRROR")
-    return folder
+    return mirror
 
 
 @pytest.fixture

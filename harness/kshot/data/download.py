@@ -19,6 +19,10 @@ SECONDS_BEFORE_A_RETRY = 1
 SECONDS_OF_SILENCE = 20
 
 
+class NotAtHand(KshotError):
+    """A file can be neither downloaded nor found in the mirror. A file with the wrong content is another matter."""
+
+
 def fetch(source: DownloadSource) -> Path:
     """The folder that holds the source's files. The cache has a mirror's layout, so a copy of it is a mirror."""
     mirror = os.environ.get(MIRROR)
@@ -30,7 +34,7 @@ def fetch(source: DownloadSource) -> Path:
         elif lacking:
             path = folder / lacking[0]
             fault = "has another SHA-256 than the pinned one" if path.exists() else "is missing"
-            raise KshotError(
+            raise (KshotError if path.exists() else NotAtHand)(
                 f"{path} {fault}. Unset {MIRROR} to let kshot download it, or {_by_hand(source, lacking, folder)}"
             )
     except OSError as error:
@@ -52,7 +56,7 @@ def _download_all(source: DownloadSource, names: list[str], folder: Path) -> Non
         try:
             content = _download(url, name)
         except ConnectionError as error:
-            raise KshotError(
+            raise NotAtHand(
                 f"Cannot download {url}: {error}\nTry again, or {_by_hand(source, names[done:], folder)}\n"
                 f"With {MIRROR}=DIR, kshot reads each file from DIR/<the URL's path> instead."
             ) from None
