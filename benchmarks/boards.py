@@ -23,7 +23,7 @@ TRAINING_DATA = {
     "and e2e.",
     "udr:checkpoint=25988363": _FEEDBACK,
     "epr": _FEEDBACK,
-    "fitted": "The pool of each of trec, sst5, subj and agnews, when it indexes",
+    "fitted": "The pool of each of {tasks}, when it indexes",
     **{f"insquad-{name}": _HOTPOTQA.format(1_389) for name in ("fl", "gc", "ld")},
     **dict.fromkeys(_FIRST_INSQUAD, _HOTPOTQA.format(320)),
 }
@@ -46,7 +46,7 @@ def main() -> None:
             continue
         with tempfile.TemporaryDirectory() as run:
             kshot.run_board(board.path, each.retriever, annotator=each.annotator, data=data, out=run)
-            trained_on = TRAINING_DATA.get(each.retriever, "none")
+            trained_on = TRAINING_DATA.get(each.retriever, "none").format(tasks=", ".join(board.columns))
             folder = kshot.submit(run, author="kshot", code="Built in", revision=commit, training_data=trained_on)
         print(kshot.verify(folder, "reproduced", data=data, board=board.path, rows=arguments.rows, record=True))
     kshot.update_pages(board.path, data=data)

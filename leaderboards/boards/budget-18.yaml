@@ -3,6 +3,7 @@ title: A budget of 18 labels
 about: >-
   InSQuaD's setting at a size for a CPU: an annotator chooses 18 rows of the pool to label, and the retriever has only
   those. As in the paper, generation is scored by ROUGE-1, and the oracle shows the model the answer.
+  The model learns little from its prompt and each row has one annotation, so enter core-budget instead.
 model: distilbert/distilgpt2
 revision: 2290a62682d06624634c1f46a6ad5be0f47f38aa
 data: local

@@ -2,7 +2,8 @@ format: 1
 title: Retrieval from a full pool
 about: >-
   UDR's setting at a size for a CPU: every row of the pool has a label. The data comes with kshot, so anyone can
-  reproduce each figure. Its splits are kshot's own.
+  reproduce each figure. Its splits are kshot's own. The model does little more than repeat the demonstrations'
+  commonest label, so enter core instead.
 model: openai-community/gpt2
 revision: 607a30d783dfa663caf39e06633721c8d4cfcd7e
 data: builtin

@@ -2,7 +2,7 @@ format: 1
 title: Generation from a full pool
 about: >-
   Two parsing tasks and two that put data into words, at a size for a CPU. The model is small enough to fail most
-  parses whatever it is shown.
+  parses whatever it is shown, so enter core instead.
 model: distilbert/distilgpt2
 revision: 2290a62682d06624634c1f46a6ad5be0f47f38aa
 data: local
