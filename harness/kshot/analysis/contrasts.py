@@ -39,12 +39,11 @@ def contrasted(cell_header: str, *questions: Question) -> Contrasts:
     singly = compared(*(each.pairs for each in questions))
     means = compared(*map(pairs_over_tasks, singly))
     answers = [
-        *(
-            (f"{name}, in the mean", f"{title}, in the mean", own)
-            for (name, title, _), own in zip(questions, means, strict=True)
-        ),
-        *((name, title, own) for (name, title, _), own in zip(questions, singly, strict=True)),
+        (f"{name}, in the mean over {tasks}", f"{title}, in the mean over {tasks}", own)
+        for (name, title, _), found in zip(questions, means, strict=True)
+        for tasks, own in grouped(found, lambda each: named(each.ours)).items()
     ]
+    answers += [(name, title, own) for (name, title, _), own in zip(questions, singly, strict=True)]
     return Contrasts(
         [_table(title, cell_header, own) for _, title, own in answers],
         [text for name, _, own in answers for text in verdict_on(name, [(_said(each), each.gain) for each in own])],
@@ -91,11 +90,15 @@ def verdict_on(question: str, gains: Sequence[tuple[str, Difference]]) -> list[s
 def _table(title: str, cell_header: str, comparisons: Sequence[Comparison]) -> Table:
     names = [cell_header, "retriever"] if all(map(_within_a_cell, comparisons)) else ["retriever", cell_header]
     rows = [
-        [named(each.ours), *_sides(each), figures.difference(each.gain), figures.p_value(each.gain)]
-        for each in comparisons
+        [*_task(each), *_sides(each), figures.difference(each.gain), figures.p_value(each.gain)] for each in comparisons
     ]
-    tasks = "tasks" if any(each.ours[1:] for each in comparisons) else "task"
-    return Table([tasks, *names, "against", "difference", "p"], rows, 4, title)
+    keys = [*["task"] * any(map(_task, comparisons)), *names, "against"]
+    return Table([*keys, "difference", "p"], rows, len(keys), title)
+
+
+def _task(comparison: Comparison) -> list[str]:
+    """None for a mean, whose heading names its tasks."""
+    return [] if comparison.ours[1:] else [comparison.method.task]
 
 
 def _within_a_cell(comparison: Comparison) -> bool:
@@ -112,4 +115,4 @@ def _sides(comparison: Comparison) -> tuple[str, str, str]:
 
 def _said(comparison: Comparison) -> str:
     shared, ours, theirs = _sides(comparison)
-    return f"{ours} against {theirs} on {named(comparison.ours)} with {shared}"
+    return " on ".join([f"{ours} against {theirs}", *_task(comparison)]) + f" with {shared}"

@@ -36,7 +36,7 @@ def test_a_mean_over_tasks_shows_what_no_task_alone_can():
     found = contrasted("", which_retriever(points))
     assert [each.gain.p for each in found.comparisons] == pytest.approx([2 * 2 / 2**4] * 2)
     assert [each.gain.p for each in found.means] == pytest.approx([2 / 2**8])
-    assert "in the mean: 1 of 1 differences is significant (b against a on t, u with c, +4.0)" in found.verdicts[0]
+    assert "mean over t, u: 1 of 1 differences is significant (b against a with c, +4.0)" in found.verdicts[0]
 
 
 def test_only_tasks_of_one_kind_and_metric_are_averaged_and_each_counts_once():
