@@ -1,6 +1,6 @@
 """A new retriever against the field: a check, a run, a LaTeX table and a submission.
 
-The guide is docs/guides/new-retriever.md. On the default board this takes about ten minutes on two cores.
+The guide is docs/guides/new-retriever.md. On the default board this takes 20 to 25 minutes of one fast core.
 """
 
 import argparse
@@ -10,7 +10,7 @@ from pathlib import Path
 import kshot
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--board", default="full-pool")
+parser.add_argument("--board", default="core")
 options = parser.parse_args()
 
 spec = os.path.relpath(Path(__file__).with_name("trigrams.py")) + ":Trigrams"

@@ -3,7 +3,8 @@ title: Core
 about: >-
   A model that learns from its prompt, on eight tasks whose data is built in or pinned, so anyone can enter.
   A rule chose the tasks and k on development rows. Every generation task is scored by ROUGE-L,
-  which gives credit for part of an answer: it is not the share of right parses.
+  which gives credit for part of an answer: it is not the share of right parses. There is one seed, so the score of
+  Fixed is that of one set of four demonstrations, and another set could score otherwise.
 model: HuggingFaceTB/SmolLM2-135M
 revision: 93efa2f097d58c2a74874c7e644dbc9b0cee75a2
 pool_size: 2000

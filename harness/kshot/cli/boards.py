@@ -71,7 +71,7 @@ def leaderboard(
     """Rank a board's entries, your own runs, or both together. With no argument, show every board.
 
     \b
-    kshot leaderboard full-pool runs/mine --format latex
+    kshot leaderboard core runs/mine --format latex
     kshot leaderboard runs/monday runs/tuesday
     """
     from kshot.leaderboards.board import all_boards, board_paths

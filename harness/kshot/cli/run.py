@@ -84,7 +84,7 @@ def run(retrievers: tuple[str, ...], board: str | None, out: str | None, as_json
     \b
     kshot run -t trec -r random -r bm25 -r sbert --limit 200
     kshot run --pool train.csv --eval test.csv --input text --target label -r bm25
-    kshot run --board full-pool -r ./mine.py:Mine
+    kshot run --board core -r ./mine.py:Mine
     """
     if board:
         source = click.get_current_context().get_parameter_source
