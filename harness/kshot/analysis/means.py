@@ -6,7 +6,7 @@ from kshot.lists import grouped
 from kshot.reporting.blocks import Table
 from kshot.reporting.figures import with_interval
 from kshot.stats.comparison import Comparison, Pair, Performance
-from kshot.stats.statistics import estimate
+from kshot.stats.statistics import Estimate, estimate
 
 
 def over_tasks(performances: Iterable[Performance]) -> list[list[Performance]]:
@@ -16,7 +16,16 @@ def over_tasks(performances: Iterable[Performance]) -> list[list[Performance]]:
 
 def pairs_over_tasks(comparisons: Iterable[Comparison]) -> list[Pair]:
     groups = grouped(comparisons, lambda each: (_alike(each.method), _alike(each.baseline))).values()
-    return [([each.method for each in own], [each.baseline for each in own]) for own in groups if own[1:]]
+    return [as_one_pair(own) for own in groups if own[1:]]
+
+
+def as_one_pair(comparisons: Sequence[Comparison]) -> Pair:
+    """From those of single tasks."""
+    return [each.method for each in comparisons], [each.baseline for each in comparisons]
+
+
+def mean_score(tasks: Sequence[Performance]) -> Estimate:
+    return estimate([each.scores for each in tasks])
 
 
 def named(tasks: Sequence[Performance]) -> str:
@@ -28,7 +37,7 @@ def mean_tables(performances: Sequence[Performance]) -> list[Table]:
     tables = []
     for tasks, means in grouped(over_tasks(performances), named).items():
         rows = [
-            {"retriever": name} | {each[0].cell: with_interval(estimate([p.scores for p in each])) for each in cells}
+            {"retriever": name} | {each[0].cell: with_interval(mean_score(each)) for each in cells}
             for name, cells in grouped(means, lambda each: each[0].name).items()
         ]
         tables.append(Table.of(rows, title=f"The mean over {tasks}: {means[0][0].metric}"))

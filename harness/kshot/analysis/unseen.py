@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from kshot.analysis.contrasts import verdict_on
 from kshot.analysis.findings import Findings
+from kshot.analysis.means import as_one_pair, mean_score, named
 from kshot.analysis.study import Call, Study, two_or_more
 from kshot.evaluation.runner import Cell, Runner
 from kshot.lists import grouped
@@ -23,7 +24,7 @@ from kshot.stats.comparison import (
     compared,
     ranked,
 )
-from kshot.stats.statistics import Difference, Estimate, estimate
+from kshot.stats.statistics import Difference, Estimate
 
 _NEAR_TO_FAR: tuple[Exposure, ...] = ("seen", "related", "unseen", "unknown")
 
@@ -87,15 +88,11 @@ def _group(contrast: Comparison) -> _Group:
 def _means(contrasts: Sequence[Comparison]) -> list[Comparison]:
     """Over the tasks of each group. They are of the trained retrievers; or, if none has a manifest, of all."""
     groups = grouped([each for each in contrasts if _has_a_manifest(each.method)] or contrasts, _group).values()
-    return compared([([each.method for each in own], [each.baseline for each in own]) for own in groups])[0]
-
-
-def _score(tasks: Sequence[Performance]) -> Estimate:
-    return estimate([each.scores for each in tasks])
+    return compared([as_one_pair(own) for own in groups])[0]
 
 
 def _mean_row(mean: Comparison) -> dict[str, Any]:
-    scores = {"score": _score(mean.ours).score, "baseline_score": _score(mean.theirs).score}
+    scores = {"score": mean_score(mean.ours).score, "baseline_score": mean_score(mean.theirs).score}
     return {**_group(mean)._asdict(), "tasks": [each.task for each in mean.ours], **scores, **fields.test(mean)}
 
 
@@ -106,8 +103,8 @@ def _test(gain: Difference) -> tuple[str, str]:
 def _mean_table(means: Sequence[Comparison]) -> Table:
     rows = [
         [
-            *(group.exposure, group.kind, ", ".join(each.task for each in mean.ours), group.retriever, group.baseline),
-            figures.with_interval(_score(mean.ours)),
+            *(group.exposure, group.kind, named(mean.ours), group.retriever, group.baseline),
+            figures.with_interval(mean_score(mean.ours)),
             *_test(mean.gain),
         ]
         for group, mean in zip(map(_group, means), means, strict=True)
