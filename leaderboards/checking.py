@@ -1,18 +1,21 @@
 """Whether an entry is consistent: by itself, and with its board's data."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 
+from kshot.data.download import NotAtHand
 from kshot.data.load import load_task
 from kshot.data.task import Task
-from kshot.errors import KshotError
+from kshot.errors import KshotError, log
 from kshot.leaderboards.board import Board
 from kshot.leaderboards.entries import Entry, Scored
 from kshot.leaderboards.rules import data_hash
+from kshot.lists import grouped
 from kshot.results.facts import task_facts
 from kshot.results.records import TaskFacts
 from kshot.settings import Settings
@@ -58,6 +61,36 @@ def against_data(entry: Entry, load: Callable[[TaskFacts], Task]) -> Iterator[Fa
         if not faults and not _follow_from(task, record):
             faults = ["scores.json is not what its rows give"]
         yield from (Fault(record_name(entry, record), "consistent", fault) for fault in faults)
+
+
+def check_entries(board: Board, entries: Sequence[Entry], data: str | Path | None) -> None:
+    """Refuses those that their data contradicts, and warns of those whose data is not at hand."""
+    load = task_loader(board, data)
+    tasks = dict.fromkeys(record.result.task for entry in entries for record in entry.records)
+    # The hub is never contacted unasked: such a board's data runs to gigabytes.
+    if board.protocol.data == "hub":
+        remedies = dict.fromkeys(tasks, "`kshot verify` downloads it.")
+    elif board.protocol.data == "local" and data is None:
+        remedies = dict.fromkeys(tasks, "Give it with --data.")
+    else:
+        remedies = {task: remedy for task in tasks if (remedy := _not_at_hand(load, task))}
+    for remedy, lacking in grouped(remedies, remedies.__getitem__).items():
+        names = [entry.name for entry in entries for record in entry.records if record.result.task in lacking]
+        log.warning(
+            "%s: %d records were not recomputed, for want of the data: %s. %s",
+            *(board.name, len(names), ", ".join(dict.fromkeys(names)), remedy),
+        )
+    at_hand = [replace(each, records=[r for r in each.records if r.result.task not in remedies]) for each in entries]
+    if faults := [f"{each.record}: {each.fault}" for entry in at_hand for each in against_data(entry, load)]:
+        raise KshotError("\n  ".join([f"The board {board.name} has records that are not consistent:", *faults]))
+
+
+def _not_at_hand(load: Callable[[TaskFacts], Task], task: TaskFacts) -> str | None:
+    try:
+        load(task)
+    except NotAtHand as error:
+        return str(error)
+    return None
 
 
 def record_name(entry: Entry, record: Scored) -> str:

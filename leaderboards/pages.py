@@ -1,23 +1,19 @@
 """Keeps the pages that are stored beside the boards true to the entries."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from kshot.data.download import NotAtHand
-from kshot.data.task import Task
-from kshot.errors import KshotError, log
+from kshot.errors import KshotError
 from kshot.io.atomic import replace_file, writing
 from kshot.io.folder import check_folder, unedited
-from kshot.leaderboards import checking
 from kshot.leaderboards.board import Board, all_boards, find_board, is_installed
-from kshot.leaderboards.entries import Entry, submissions_in
+from kshot.leaderboards.checking import check_entries
+from kshot.leaderboards.entries import submissions_in
 from kshot.leaderboards.markdown import headline, index, page
 from kshot.leaderboards.ranking import rank
 from kshot.leaderboards.standings import Ranking
-from kshot.lists import grouped, listed
-from kshot.results.records import TaskFacts
+from kshot.lists import listed
 
 
 def update_pages(
@@ -36,7 +32,7 @@ def update_pages(
     for board in found:
         entries = submissions_in(board.results)
         ranked[board.path] = rank(board, entries)
-        _check_entries(board, entries, data)
+        check_entries(board, entries, data)
         pages[board.page] = page(board, entries, ranked[board.path])
     pages.update(_indexes(found, ranked))
     _add_headlines(pages, found, ranked)
@@ -49,35 +45,6 @@ def update_pages(
         with writing(path):
             replace_file(path, text.encode(errors="surrogateescape"))
     return list(stale)
-
-
-def _check_entries(board: Board, entries: Sequence[Entry], data: str | Path | None) -> None:
-    load = checking.task_loader(board, data)
-    tasks = dict.fromkeys(record.result.task for entry in entries for record in entry.records)
-    # The hub is never contacted unasked: such a board's data runs to gigabytes.
-    if board.protocol.data == "hub":
-        remedies = dict.fromkeys(tasks, "`kshot verify` downloads it.")
-    elif board.protocol.data == "local" and data is None:
-        remedies = dict.fromkeys(tasks, "Give it with --data.")
-    else:
-        remedies = {task: remedy for task in tasks if (remedy := _not_at_hand(load, task))}
-    for remedy, lacking in grouped(remedies, remedies.__getitem__).items():
-        names = [entry.name for entry in entries for record in entry.records if record.result.task in lacking]
-        log.warning(
-            "%s: %d records were not recomputed, for want of the data: %s. %s",
-            *(board.name, len(names), ", ".join(dict.fromkeys(names)), remedy),
-        )
-    at_hand = [replace(each, records=[r for r in each.records if r.result.task not in remedies]) for each in entries]
-    if faults := [f"{each.record}: {each.fault}" for entry in at_hand for each in checking.against_data(entry, load)]:
-        raise KshotError("\n  ".join([f"The board {board.name} has records that are not consistent:", *faults]))
-
-
-def _not_at_hand(load: Callable[[TaskFacts], Task], task: TaskFacts) -> str | None:
-    try:
-        load(task)
-    except NotAtHand as error:
-        return str(error)
-    return None
 
 
 def _indexes(boards: Sequence[Board], ranked: Mapping[Path, list[Ranking]]) -> Iterator[tuple[Path, str]]:
