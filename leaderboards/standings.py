@@ -14,7 +14,7 @@ from kshot.leaderboards.entries import Entry
 from kshot.results.cost import QueryCost, cost_of
 from kshot.results.exposure import trained_on_corpus
 from kshot.results.records import Result, Textless
-from kshot.stats.comparison import Comparison, Performance, against_controls, compared
+from kshot.stats.comparison import Comparison, Performance, against_controls, compared, one_label_share
 from kshot.stats.statistics import Estimate, estimate
 
 _DIGITS = 9  # scores that differ only beyond these are tied
@@ -55,10 +55,7 @@ class Standing:
 
     @property
     def one_label(self) -> float | None:
-        """The share of prompts that show only one label, in the tasks whose records count them."""
-        results = [record.result for record in self.records]
-        shares = [each.counts.one_label / each.task.rows for each in results if each.counts.one_label is not None]
-        return fmean(shares) if shares else None
+        return one_label_share(self.records)
 
     @property
     def tied(self) -> bool:

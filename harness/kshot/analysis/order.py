@@ -20,7 +20,7 @@ from kshot.models.base import Model
 from kshot.reporting.blocks import Table
 from kshot.reporting.figures import points, with_interval
 from kshot.reporting.panels import Mark, Panel
-from kshot.stats.comparison import Performance, against_first, by_task, outcomes, together
+from kshot.stats.comparison import Performance, against_first, by_task, one_label_share, outcomes, together
 from kshot.stats.statistics import Estimate
 
 SHUFFLES = 10
@@ -126,21 +126,24 @@ def _scores(planned: Sequence[Sequence[Performance]]) -> Table:
 
 def _spread_table(performances: Sequence[Performance], spreads: Sequence[dict[str, Any]]) -> Table:
     rows = [
-        [
-            performance.task,
-            performance.name,
-            *(points(each[key]) for key in ("worst", "best", "spread", "standard_deviation")),
-            with_interval(Estimate(each["flipped"], each["flipped_low"], each["flipped_high"])),
-            points(each["flipped_between_two"]),
-        ]
+        {
+            "task": performance.task,
+            "retriever": performance.name,
+            **{key: points(each[key]) for key in ("worst", "best", "spread")},
+            "s.d.": points(each["standard_deviation"]),
+            "flip in any": with_interval(Estimate(each["flipped"], each["flipped_low"], each["flipped_high"])),
+            "flip in two": points(each["flipped_between_two"]),
+            **({} if (share := one_label_share(performance.records)) is None else {"one label": points(share)}),
+        }
         for performance, each in zip(performances, spreads, strict=True)
     ]
-    headers = ["task", "retriever", "worst", "best", "spread", "s.d.", "flip in any", "flip in two"]
     note = (
         f"worst, best, spread and s.d.: of the {SHUFFLES} shuffles' scores. flip in any: the percentage of rows whose "
         f"prediction is not the same in all {SHUFFLES + 2} arrangements. flip in two: that between two shuffles."
     )
-    return Table(headers, rows, 2, "How much the order moves", note)
+    if any("one label" in row for row in rows):
+        note += " one label: the percentage of prompts that show only one, where the order can hardly matter."
+    return Table.of(rows, 2, "How much the order moves", note)
 
 
 def _remarks(spreads: Sequence[dict[str, Any]]) -> Iterator[str]:

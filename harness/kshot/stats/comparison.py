@@ -187,6 +187,13 @@ def compared(*questions: Sequence[Pair]) -> list[list[Comparison]]:
     return [[next(comparisons) for _ in question] for question in questions]
 
 
+def one_label_share(records: Iterable[Textless]) -> float | None:
+    """Of the prompts, in the records that count those which show only one label."""
+    results = [record.result for record in records]
+    shares = [each.counts.one_label / each.task.rows for each in results if each.counts.one_label is not None]
+    return fmean(shares) if shares else None
+
+
 def outcomes(samples: Sequence[Sample], texts: Sequence[Text]) -> list[Outcome]:
     return [
         Outcome(sample.prediction(text.labels), tuple(text.references), text.input)

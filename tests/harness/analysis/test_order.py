@@ -58,3 +58,10 @@ def test_cells_with_equal_records_keep_one_each_and_zero_shot_has_no_order_to_te
     found = analyze("order", "-r", "zero-shot")
     assert len(list(out.rglob("result.json"))) == len(found["results"]) == 12
     assert found["comparisons"] == [] and found["orders"][0]["flipped"] == 0
+
+
+def test_the_flips_stand_beside_the_share_of_prompts_with_one_label(analyze, out):
+    analyze("order", "-t", "subj", "-r", "random", "-k", 2, "--limit", 10, "--pool-size", 40)
+    share = fmean(len(set(row["demo_targets"])) == 1 for row in inspected(out / "best-last"))
+    header, _, row = (out / "report.md").read_text().split("## How much the order moves\n\n")[1].splitlines()[:3]
+    assert 0 < share < 1 and header.endswith("| one label |") and row.endswith(f"| {100 * share:.1f} |")
