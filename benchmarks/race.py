@@ -26,7 +26,7 @@ from kshot.stats.statistics import estimate
 from kshot.tuning.race import Race
 from kshot.tuning.rows import HELD_OUT, ROWS
 
-BOARDS = ("full-pool", "budget-18", "generation")
+BOARDS = ("core", "core-budget", "full-pool", "budget-18", "generation")
 FLOORS = {"saving": 4, "near_best": 0.9, "covered": 0.92}
 NEAR, TOLERANCE = 0.02 + 1e-9, 0.01
 _MEASURED = 2  # zero-shot and the choice
