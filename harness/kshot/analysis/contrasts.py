@@ -106,11 +106,12 @@ def _within_a_cell(comparison: Comparison) -> bool:
 
 
 def _sides(comparison: Comparison) -> tuple[str, str, str]:
-    """What the two share, and then how each differs."""
+    """What the two share, and then how each differs. If they share nothing, the first is our retriever."""
     ours, theirs = comparison.method, comparison.baseline
     if _within_a_cell(comparison):
         return ours.cell, ours.retriever, theirs.retriever
-    return ours.retriever, ours.cell, theirs.cell
+    whose = "" if ours.retriever == theirs.retriever else f"{theirs.retriever}'s "
+    return ours.retriever, ours.cell, whose + theirs.cell
 
 
 def _said(comparison: Comparison) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from kshot.analysis.contrasts import Question, by_retriever, contrasted, which_retriever
+from kshot.analysis.contrasts import Question, by_retriever, contrasted, mean_contrast, which_retriever
 from kshot.analysis.findings import Findings
 from kshot.analysis.means import mean_tables
 from kshot.analysis.study import Call, Study
@@ -15,7 +15,7 @@ from kshot.reporting import figures
 from kshot.reporting.blocks import Table
 from kshot.reporting.figures import points, with_interval
 from kshot.reporting.panels import Mark, Panel
-from kshot.stats.comparison import Performance, by_task, ranked
+from kshot.stats.comparison import Pair, Performance, by_task, ranked
 
 KS = (1, 2, 4, 8)
 _TIE = 1e-12  # equal means over seeds can differ by rounding
@@ -42,27 +42,38 @@ class Quantity(Study):
         ends = [(curve[-1], curve[0]) for curve in by_retriever(ranked(performances)) if curve[1:] and curve[-1].demos]
         gains = Question("More demonstrations", "The largest k against the smallest", ends)
         found = contrasted("k", which_retriever(performances), gains)
-        matches = [match for task in by_task(ranked(performances)).values() for match in _matches(by_retriever(task))]
+        tasks = [by_retriever(task) for task in by_task(ranked(performances)).values()]
+        matches = [match for task in tasks for match in _matches(task)]
+        title = "The smallest k against the baseline's largest, corrected apart"
+        fewer = contrasted("k", Question("Fewer demonstrations", title, [pair for t in tasks for pair in _fewer(t)]))
         return Findings(
             tables=[
                 *mean_tables(performances),
                 _scores([performance for curve in curves for performance in curve]),
                 _match_table(matches),
                 *found.tables,
+                *fewer.tables,
             ],
-            conclusions=[*found.verdicts, *_remarks(matches)],
+            conclusions=[*found.verdicts, *fewer.verdicts, *_remarks(matches)],
             panels=[
                 panel for task, each in by_task(performances).items() for panel in _panels(task, by_retriever(each))
             ],
             caption="Scores against k and against the size of the prompt, with 95% intervals.",
             comparisons=found.comparisons,
             means=found.means,
-            details={"matches": matches},
+            details={"matches": matches, "with_fewer": [*map(mean_contrast, fewer.means + fewer.comparisons)]},
         )
 
 
 def _k(performance: Performance) -> int:
     return performance.result.protocol.k
+
+
+def _fewer(curves: Sequence[Sequence[Performance]]) -> Iterator[Pair]:
+    """Each retriever after the first, at its smallest k that shows anything, against the first at its largest."""
+    for curve in curves[1:]:
+        if smallest := next((performance for performance in curve[:-1] if performance.demos), None):
+            yield smallest, curves[0][-1]
 
 
 def _matches(curves: Sequence[Sequence[Performance]]) -> Iterator[dict[str, Any]]:

@@ -42,3 +42,17 @@ def test_the_match_is_the_smallest_k_that_reaches_the_baselines_best(analyze, ou
     sizes = [len(encode(row["prompt"])) + max(row["tokens"]) for row in rows]
     (tokens,) = (row["tokens"] for row in found["results"] if (row["retriever"], row["k"]) == ("bm25", 8))
     assert tokens == pytest.approx(sum(sizes) / len(sizes), abs=1)
+
+
+def test_the_smallest_k_is_tested_against_the_baselines_largest(analyze, out):
+    retrievers = "-r", "random", "-r", "bm25", "-r", "zero-shot", "-r", "oracle-leak"
+    sizes = "-k", 0, "-k", 1, "-k", 3, "--limit", 12, "--pool-size", 30
+    found = analyze("quantity", "-t", "trec", "-t", "sst5", *retrievers, *sizes)
+    scores = {(row["task"], row["retriever"], row["k"]): row["score"] for row in found["results"]}
+    trec, sst5 = (scores[task, "bm25", 1] - scores[task, "random", 3] for task in ("trec", "sst5"))
+    expected = {("trec", "sst5"): (trec + sst5) / 2, ("trec",): trec, ("sst5",): sst5}
+    assert any(expected.values())
+    assert {tuple(row["tasks"]): row["difference"] for row in found["with_fewer"]} == pytest.approx(expected)
+    sides = [(row["retriever"], row["cell"], row["baseline"], row["baseline_cell"]) for row in found["with_fewer"]]
+    assert sides == [("bm25", "k=1", "random", "k=3")] * 3
+    assert "| trec | bm25 | k=1 | random's k=3 |" in (out / "report.md").read_text()
