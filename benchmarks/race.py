@@ -54,7 +54,7 @@ class Figures(NamedTuple):
 
 def contests(source: str) -> Iterator[Contest]:
     """Ceilings are left out, and so is a task on which no choice could be wrong."""
-    entries = submissions_in(find_board(source).results) if source in BOARDS else entries_of_run(Path(source))
+    entries = submissions_in(find_board(source).results) if source in BOARDS else entries_of_run(Path(source), False)
     records = [
         each for entry in entries for each in entry.records if not (each.result.method.ceiling or each.result.seed)
     ]

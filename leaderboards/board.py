@@ -8,11 +8,13 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from kshot import migrations
 from kshot.data.registry import find_definition, is_yaml
 from kshot.data.sources import Strict
 from kshot.errors import KshotError, unknown
 from kshot.io.versioned import read_written
 from kshot.settings import Settings
+from kshot.trust import require_trust
 
 FOLDER = "leaderboards"
 
@@ -37,7 +39,7 @@ class Contender(Strict):
 
 
 class BoardFile(Strict):
-    format: Literal[1, 2]
+    format: Literal[3]
     title: str
     about: str = ""
     model: str
@@ -52,7 +54,9 @@ class BoardFile(Strict):
     k: int
     order: str = "best-last"
     scoring: str = "mean"
-    reading: str | None = None
+    reading: str = "auto"
+    list_labels: bool | None = None
+    near_copies: str = "group"
     max_tokens: int | None = None
     seeds: list[int] = Field(default=[0], min_length=1)
     tasks: list[BoardTask] = Field(min_length=1)
@@ -76,8 +80,7 @@ class BoardFile(Strict):
         """Those of `kshot.evaluate` that the board fixes."""
         shared = self.model_dump(exclude={"format", "title", "about", "seeds", "tasks", "field"})
         own = column.model_dump(include={"template", "k", "max_tokens"}, exclude_none=True)
-        reading = self.reading or ("literal" if self.format == 1 else "auto")  # as its stored entries were read
-        return shared | own | {"metrics": [column.metric] if column.metric else [], "reading": reading}
+        return shared | own | {"metrics": [column.metric] if column.metric else []}
 
 
 @dataclass(frozen=True)
@@ -105,9 +108,12 @@ class Board:
     def page(self) -> Path:
         return self.home / f"{self.name}.md"
 
-    def options(self, task: str, data: str | Path | None) -> dict[str, Any]:
-        """`data` is the folder of a board on local data."""
-        options = self.protocol.options(self.columns[task])
+    def options(self, task: str, data: str | Path | None, trusted: bool) -> dict[str, Any]:
+        """`data` is the folder of a board on local data. Only a `trusted` board's metric may run code or ask a server."""
+        column = self.columns[task]
+        metrics = [column.metric] if column.metric else find_definition(column.task).metrics
+        require_trust(f"The board {self.path}", metrics, trusted)
+        options = self.protocol.options(column) | {"metrics": metrics}
         if self.protocol.data != "local":
             return options
         if data is None:
@@ -153,7 +159,7 @@ def _in(home: Path) -> Sequence[Path]:
 
 
 def _read(path: Path) -> Board:
-    protocol = read_written(path, BoardFile, "board")
+    protocol = read_written(path, BoardFile, "board", migrations.board)
     columns: dict[str, BoardTask] = {}
     for column in protocol.tasks:
         if is_yaml(column.task):

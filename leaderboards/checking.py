@@ -24,13 +24,15 @@ from kshot.verification import consistency
 from kshot.verification.verdict import Fault
 
 
-def task_loader(board: Board, data: str | Path | None) -> Callable[[TaskFacts], Task]:
+def task_loader(board: Board, data: str | Path | None, trusted: bool) -> Callable[[TaskFacts], Task]:
     """Loads each of the board's tasks once, and refuses other data than the board has pinned."""
 
     @cache
     def load(facts: TaskFacts) -> Task:
         commit = None if facts.revision else ""  # a record that names none is from before the task's pin
-        task = load_task(board.columns[facts.name].task, Settings.of(board.options(facts.name, data)).data, commit)
+        task = load_task(
+            board.columns[facts.name].task, Settings.of(board.options(facts.name, data, trusted)).data, commit
+        )
         check_pinned(board, task)
         return task
 
@@ -63,9 +65,9 @@ def against_data(entry: Entry, load: Callable[[TaskFacts], Task]) -> Iterator[Fa
         yield from (Fault(record_name(entry, record), "consistent", fault) for fault in faults)
 
 
-def check_entries(board: Board, entries: Sequence[Entry], data: str | Path | None) -> None:
+def check_entries(board: Board, entries: Sequence[Entry], data: str | Path | None, trusted: bool) -> None:
     """Refuses those that their data contradicts, and warns of those whose data is not at hand."""
-    load = task_loader(board, data)
+    load = task_loader(board, data, trusted)
     tasks = dict.fromkeys(record.result.task for entry in entries for record in entry.records)
     # The hub is never contacted unasked: such a board's data runs to gigabytes.
     if board.protocol.data == "hub":

@@ -76,7 +76,7 @@ def _verdict(ranking: Ranking, name_the_kind: bool) -> Iterator[str]:
     if untested := [(other, gain.withheld) for other, gain in gaps if gain.withheld]:
         yield f"Not tested against it: {', '.join(other for other, _ in untested)}, since {untested[0][1]}."
     if seen := [task for task in ranking.tasks if leader.entry.exposure(task) == "seen"]:
-        yield f"{name} was trained on {', '.join(seen)}."
+        yield f"{name} was trained or tuned on {', '.join(seen)}."
 
 
 def _sections(ranking: Ranking) -> Iterator[Section]:

@@ -106,12 +106,12 @@ def is_submission(folder: Path) -> bool:
     return (folder / DECLARATION).is_file()
 
 
-def entries_in(folder: Path) -> list[Entry]:
-    return [read_submission(folder)] if is_submission(folder) else entries_of_run(folder)
+def entries_in(folder: Path, trusted: bool) -> list[Entry]:
+    return [read_submission(folder)] if is_submission(folder) else entries_of_run(folder, trusted)
 
 
-def entries_of_run(folder: Path) -> list[Entry]:
-    scored = map(_scored, storage.read_run(folder))
+def entries_of_run(folder: Path, trusted: bool) -> list[Entry]:
+    scored = (_scored(record, trusted) for record in storage.read_run(folder))
     methods = grouped(scored, lambda each: (each.result.method.retriever, each.result.method.named_annotator))
     return [Entry(method_name(*names), folder, records) for names, records in methods.items()]
 
@@ -144,8 +144,8 @@ def write_submission(folder: Path, records: Sequence[Scored], declaration: Decla
     storage.write_json(folder / DECLARATION, declaration.model_dump())
 
 
-def _scored(record: Record) -> Scored:
-    performance = stored_performance(record, list(record.result.metrics)[:1], trust_code=True)
+def _scored(record: Record, trusted: bool) -> Scored:
+    performance = stored_performance(record, list(record.result.metrics)[:1], trusted)
     return Scored(record.result, record.samples, RowScores.of(performance), performance.scores.units.tolist())
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field
 
 from kshot.io.atomic import writing
+from kshot.io.folder import claimed
 from kshot.io.versioned import read_stored
 from kshot.leaderboards.entries import Entry
 from kshot.results import storage
@@ -35,10 +36,10 @@ def levels(entries: Sequence[Entry], results: Path | None) -> dict[str, str]:
 
 def note(entry: Entry, results: Path, level: str) -> None:
     """A lower level does not undo a higher one."""
-    reached = max(level, levels([entry], results)[entry.name], key=(UNVERIFIED, *LEVELS).index)
-    entries = _read(results).model_dump()["entries"]
-    entries[entry.folder.resolve().name] = {"digest": entry.digest(), "level": reached}
-    with writing(results):
+    with claimed(results, {}), writing(results):
+        reached = max(level, levels([entry], results)[entry.name], key=(UNVERIFIED, *LEVELS).index)
+        entries = _read(results).model_dump()["entries"]
+        entries[entry.folder.resolve().name] = {"digest": entry.digest(), "level": reached}
         storage.write_json(results / LEDGER, Ledger(entries=dict(sorted(entries.items()))).model_dump())
 
 

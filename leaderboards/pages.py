@@ -17,7 +17,11 @@ from kshot.lists import listed
 
 
 def update_pages(
-    boards: str | Path | Sequence[str | Path] = (), *, check: bool = False, data: str | Path | None = None
+    boards: str | Path | Sequence[str | Path] = (),
+    *,
+    check: bool = False,
+    data: str | Path | None = None,
+    trust_remote_code: bool = False,
 ) -> list[Path]:
     """Write the pages of these boards, or of all, once their entries are found consistent. Return those that changed.
 
@@ -32,7 +36,7 @@ def update_pages(
     for board in found:
         entries = submissions_in(board.results)
         ranked[board.path] = rank(board, entries)
-        check_entries(board, entries, data)
+        check_entries(board, entries, data, trust_remote_code)
         pages[board.page] = page(board, entries, ranked[board.path])
     pages.update(_indexes(found, ranked))
     _add_headlines(pages, found, ranked)

@@ -62,7 +62,11 @@ class Leaderboard:
 
 
 def leaderboard(
-    board: str | Path | None = None, runs: str | Path | Sequence[str | Path] = (), *, against: str | None = None
+    board: str | Path | None = None,
+    runs: str | Path | Sequence[str | Path] = (),
+    *,
+    against: str | None = None,
+    trust_remote_code: bool = False,
 ) -> Leaderboard:
     """A board with its entries, and beside them those of `runs`; or without a board, `runs` alone.
 
@@ -76,7 +80,7 @@ def leaderboard(
     taken = {entry.name for entry in kept}
     added = [
         replace(entry, name=f"{entry.name} (not submitted)") if entry.name in taken else entry
-        for entry in _joined([entry for folder in folders for entry in entries_in(folder)])
+        for entry in _joined([entry for folder in folders for entry in entries_in(folder, trust_remote_code)])
     ]
     return Leaderboard(found, [*kept, *added], rank(found, [*kept, *added], against))
 

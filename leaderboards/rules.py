@@ -55,10 +55,13 @@ def required(board: Board, task: str) -> dict[str, Any]:
     """What the board leaves open, such as an unpinned revision, has only to be equal among its entries."""
     protocol, column = board.protocol, board.columns[task]
     options, definition = protocol.options(column), find_definition(column.task)
+    scoring = "generation" if definition.kind == "generation" else protocol.scoring
+    writes_labels = scoring == "generation" and bool(definition.labels)
     always = {
         **{f"protocol.{name}": options[name] for name in ("model", "dtype", "k", "order", "budget")},
-        "protocol.scoring": "generation" if definition.kind == "generation" else protocol.scoring,
-        **dict.fromkeys(("protocol.allow_overlap", "protocol.list_labels"), False),
+        "protocol.scoring": scoring,
+        "protocol.allow_overlap": False,
+        "protocol.list_labels": writes_labels if protocol.list_labels is None else protocol.list_labels,
         **dict.fromkeys(("protocol.system", "protocol.label_descriptions", "protocol.request")),
         "chat": protocol.chat,
         "task.template": column.template or next(iter(definition.templates)),
@@ -109,7 +112,8 @@ def _replicates(entry: Entry, task: str) -> dict[str, Any]:
 
 def _differences(task: str, ours: Mapping[str, Any], theirs: Mapping[str, Any], whose: str) -> Iterator[str]:
     for name, value in theirs.items():
-        if ours[name] != value:
+        unknown = name == "protocol.answered_by" and None in (ours[name], value)  # not every server names its model
+        if ours[name] != value and not unknown:
             yield f"on {task}, {name} is {ours[name]}, and {whose} has {value}"
 
 

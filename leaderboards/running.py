@@ -13,13 +13,24 @@ from kshot.evaluation.runner import forecast_grids, run_grids
 from kshot.leaderboards.board import Board, find_board
 from kshot.leaderboards.checking import check_pinned
 from kshot.lists import each_once, listed
+from kshot.models.meter import Meter
 from kshot.models.opening import with_model
 from kshot.reporting.forecast import Forecast
 from kshot.reporting.report import Report
 from kshot.settings import Settings, flag_of
+from kshot.trust import require_trust
 
 # The options of `kshot run` that change no result
-_FREE = ("device", "processes", "trust_remote_code", "max_requests", "max_spend", "input_price", "output_price")
+_FREE = (
+    "device",
+    "processes",
+    "trust_remote_code",
+    "max_requests",
+    "max_spend",
+    "input_price",
+    "output_price",
+    "encoder_price",
+)
 
 
 def run_board(
@@ -43,17 +54,21 @@ def run_board(
     if data is not None and found.protocol.data != "local":
         raise KshotError(f"The board {found.name} is not on local data. Leave out --data.")
     each_once("task", names := listed(tasks) or list(found.columns))
+    trusted = bool(options.get("trust_remote_code"))
+    if not listed(retrievers):
+        named = [spec for entry in found.protocol.field for spec in (entry.retriever, entry.annotator)]
+        require_trust(f"The board {found.path}", named, trusted)
     grids: list[Grid] = []
     for name in names:
         if name not in found.columns:
             raise unknown(f"task of {found.name}", name, found.columns)
         for chooser, methods in _by_annotator(found, listed(retrievers), annotator):
-            settings = Settings.of(found.options(name, data) | options | {"annotator": chooser})
+            settings = Settings.of(found.options(name, data, trusted) | options | {"annotator": chooser})
             grid = checked_grid(found.columns[name].task, methods, found.protocol.seeds, settings)
             check_pinned(found, grid.tasks[0])
             grids.append(replace(grid, opened=grids[0].opened) if grids else grid)
     if dry_run:
-        return with_model(settings.model, partial(forecast_grids, grids))
+        return with_model(settings.model, partial(forecast_grids, grids), Meter(settings.model, dry=True))
     noted = {"board": str(found.path.absolute()) if Path(board).suffix else found.name}
     return with_model(settings.model, partial(run_grids, grids, out, noted))
 

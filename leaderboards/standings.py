@@ -89,12 +89,13 @@ class Ranking:
 
     @cached_property
     def exposures(self) -> dict[str, list[str]]:
-        """The tasks whose corpus any entry's checkpoint was trained on, and the others. Empty unless there are both.
+        """The tasks on whose data any entry was trained or tuned, and the others. Empty unless there are both.
 
         Every entry has the same two groups, so that its means can be compared with another's.
         """
         results = [record.result for each in self.standings for record in each.records]
         seen = {result.task.name for result in results if trained_on_corpus(result)}
+        seen |= {task for each in self.standings for task in each.tasks if each.entry.exposure(task) == "seen"}
         groups = {"seen": [name for name in self.tasks if name in seen]}
         groups["unseen"] = [name for name in self.tasks if name not in seen]
         return groups if all(groups.values()) else {}

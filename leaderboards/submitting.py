@@ -31,10 +31,11 @@ def submit(
     annotator: str | None = None,
     board: str | Path | None = None,
     out: str | Path | None = None,
+    trust_remote_code: bool = False,
 ) -> Path:
     """Write a submission as `kshot submit` does, and return its folder. `training_data` is "none" for no training."""
     folder = Path(run).expanduser()
-    entry = _pick(entries_of_run(folder), retriever, annotator)
+    entry = _pick(entries_of_run(folder, trust_remote_code), retriever, annotator)
     found = find_board(board or _board_of(folder))
     said = {"author": author, "code": code, "revision": revision, "training_data": training_data}
     declaration = _declare(entry, found, name, said)
@@ -47,7 +48,7 @@ def submit(
 
     rank(found, [*submissions_in(found.results), entry])
     origin = storage.read_record(storage.record_folders(folder)[0]).origin
-    for fault in checking.against_data(entry, checking.task_loader(found, _data_of(origin))):
+    for fault in checking.against_data(entry, checking.task_loader(found, _data_of(origin), trust_remote_code)):
         raise KshotError(
             f"{folder} is not consistent: {fault.record}: {fault.fault}. Run it with --board {found.name}."
         )

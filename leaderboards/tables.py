@@ -136,9 +136,9 @@ def _legend(ranking: Ranking) -> Iterator[str]:
         yield f"{TIED} marks the entries that these rows cannot tell from it."
     yield from caveats.of_intervals([task for each in standings for task in each.tasks.values()], gaps)
     if any("seen" in _exposures(each).values() for each in standings):
-        yield f"{SEEN} marks a task that the entry was trained on."
+        yield f"{SEEN} marks a task that the entry was trained or tuned on."
     if ranking.exposures:
-        yield f"Seen are {', '.join(ranking.exposures['seen'])}: some entry's checkpoint was trained on their data."
+        yield f"Seen are {', '.join(ranking.exposures['seen'])}: some entry was trained or tuned on their data."
     if any(each.vote is not None for each in standings):
         yield "Vote is the commonest label among the same demonstrations, with no model."
     if any(each.one_label is not None for each in standings):

@@ -22,6 +22,7 @@ from kshot.results.records import ProtocolFacts, Record, RunFile
 from kshot.results.restore import as_selected, model_settings, reopen_task, where_it_ran
 from kshot.results.row_scores import loadable, stored_scores
 from kshot.settings import LEVELS, ModelSettings, Settings, whole_number
+from kshot.trust import require_trust
 from kshot.verification import consistency
 from kshot.verification.levels import Claim, with_models
 from kshot.verification.verdict import Fault, Verdict
@@ -42,7 +43,7 @@ def verify(
     base_url: str | None = None,
     trust_remote_code: bool = False,
 ) -> Verdict:
-    """Check a run or a submission, as `kshot verify` does. Only the level `reproduced` runs the retriever's code."""
+    """Check a run or a submission, as `kshot verify` does. Only the level `reproduced` runs the retriever."""
     if level not in LEVELS:
         raise unknown("level", str(level), LEVELS)
     rows, path = whole_number("rows", rows, 1), Path(folder).expanduser()
@@ -59,6 +60,9 @@ def verify(
 
     faults = [each for each in checked if isinstance(each, Fault)]
     claims = [each for each in checked if isinstance(each, Claim)]
+    for claim in claims if level == "reproduced" else ():
+        method = claim.record.result.method
+        require_trust(f"The record {claim.name}", [method.retriever, method.annotator], trust_remote_code)
     drawn_with = None
     if level != "consistent" and not faults:
         drawn_with = secrets.randbelow(10**9) if seed is None else whole_number("seed", seed, 0)
@@ -78,14 +82,16 @@ def _known_board(entry: Entry) -> str:
 
 def _submission(entry: Entry, board: Board, data: str | Path | None, ours: dict[str, Any]) -> Iterator[Fault | Claim]:
     """The board says which data and which model, and nothing that the submitter wrote does."""
-    load = checking.task_loader(board, data)
+    load = checking.task_loader(board, data, ours["trust_remote_code"])
     faults = [Fault(entry.name, "consistent", each) for each in dict.fromkeys(breaches(entry, board))]
     if faults := faults or list(checking.alone(entry)) or list(checking.against_data(entry, load)):
         yield from faults
         return
     for record in entry.records:
         name = record.result.task.name
-        model = _as_it_was(Settings.of(board.options(name, data)).model, record.result.protocol, ours)
+        model = _as_it_was(
+            Settings.of(board.options(name, data, ours["trust_remote_code"])).model, record.result.protocol, ours
+        )
         yield Claim(checking.record_name(entry, record), record, load(record.result.task), model)
 
 
@@ -94,7 +100,7 @@ def _run(
 ) -> Iterator[Fault | Claim]:
     tasks: dict[str, Task] = {}
     scores = []
-    trusted = level == "reproduced" or ours["trust_remote_code"]
+    trusted = ours["trust_remote_code"]
 
     def task_of(record: Record) -> Task:
         result = record.result

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -40,6 +41,15 @@ def _undo_the_command_lines_logging():
     yield
     log.handlers, log.propagate = [], True
     log.setLevel(logging.NOTSET)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    from loopback import Loopback
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with closing(Loopback()) as loopback:
+        yield loopback
 
 
 @pytest.fixture(scope="session")

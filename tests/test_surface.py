@@ -1,7 +1,8 @@
-"""All that programs may rely on, against surface.txt. Add names to that file; never remove or change one."""
+"""The public names, against surface.txt, so that none changes unnoticed. KSHOT_STORE_SURFACE=1 writes that file anew."""
 
 import inspect
 import json
+import os
 import shutil
 from dataclasses import fields, is_dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ import click
 import kshot as api
 from kshot import langchain, plugin
 from kshot.cli import main
+from kshot.lists import grouped
 from kshot.models.base import Model
 from kshot.settings import Settings
 
@@ -35,8 +37,13 @@ INTERNAL = {"blocks", "total", "model_config"}  # between reports and their writ
 
 def compare(found, kind):
     pinned = {(place, name) for place, name in PINNED if place.startswith(kind)}
-    assert not pinned - found, "A released name is gone or has changed."
-    assert not found - pinned, f"These are new. Add them to surface.txt: {sorted(found - pinned)}"
+    if os.environ.get("KSHOT_STORE_SURFACE"):
+        PINNED.symmetric_difference_update(pinned ^ found)
+        lines = grouped(sorted(PINNED), lambda pair: pair[0]).items()
+        text = "".join(f"{place} | {' '.join(name for _, name in pairs)}\n" for place, pairs in lines)
+        (HERE / "surface.txt").write_text(text)
+    assert not pinned - found, f"These are gone or changed, and need an upgrade step: {sorted(pinned - found)}"
+    assert not found - pinned, f"These are new: {sorted(found - pinned)}"
 
 
 def parameters(name, function):

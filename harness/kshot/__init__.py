@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from kshot.evaluation.annotate import annotate
     from kshot.evaluation.api import dry_run, evaluate, load_model
     from kshot.inspection.errors import error_analysis
+    from kshot.inspection.rows import inspect
     from kshot.leaderboards.pages import update_pages
     from kshot.leaderboards.ranking import leaderboard
     from kshot.leaderboards.running import run_board
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from kshot.plugin import Context, Demo, Query
     from kshot.plugin_dev.check import check
     from kshot.plugin_dev.scaffold import new_retriever
-    from kshot.results.rows import inspect
     from kshot.selector.export import export
     from kshot.selector.selector import Selector
     from kshot.training.api import train
@@ -73,7 +73,7 @@ _HOMES = {
     "error_analysis": "kshot.inspection.errors",
     "evaluate": "kshot.evaluation.api",
     "export": "kshot.selector.export",
-    "inspect": "kshot.results.rows",
+    "inspect": "kshot.inspection.rows",
     "leaderboard": "kshot.leaderboards.ranking",
     "load_model": "kshot.evaluation.api",
     "new_retriever": "kshot.plugin_dev.scaffold",

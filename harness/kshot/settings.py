@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 
 from kshot.errors import KshotError, unknown
 
-DEFAULT_MODEL = "openai-community/gpt2"
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M"
 ORDERS = ("best-last", "best-first", "random")
 SCORINGS = ("mean", "sum", "channel", "calibrated", "generation")
 READINGS = ("auto", "answer", "verbatim", "literal")
 DTYPES = ("auto", "float32", "bfloat16", "float16")
 DEVICES = ("auto", "cpu", "spread")
+NEAR_COPIES = ("group", "ignore")
 LEVELS = ("consistent", "replayed", "reproduced")  # of verification
 
 
@@ -28,9 +29,10 @@ class DataSettings:
     limit: int | None = None
     pool_size: int | None = None
     metrics: Sequence[str] = ()
+    near_copies: str = "group"  # in a user's own data
 
     def __post_init__(self) -> None:
-        _check(self, least={"limit": 1, "pool_size": 1})
+        _check(self, least={"limit": 1, "pool_size": 1}, among={"near_copies": NEAR_COPIES})
         if isinstance(self.metrics, str):
             object.__setattr__(self, "metrics", [self.metrics])
 
@@ -45,7 +47,7 @@ class PromptSettings:
     max_tokens: int | None = None
     allow_overlap: bool = False
     system: str | None = None
-    list_labels: bool = False
+    list_labels: bool | None = None  # None lists them for a model that must write one
     label_descriptions: str | dict[str, str] | None = field(default=None, hash=False)  # a file, or what it holds
     max_new_tokens: int | None = None  # in place of the task's
     reading: str = "auto"
@@ -64,7 +66,7 @@ class PromptSettings:
 class ModelSettings:
     """Which model answers, and where it runs. With `base_url` it is on a server. `chat=None` lets the model decide."""
 
-    model: str = DEFAULT_MODEL
+    model: str = ""  # DEFAULT_MODEL, unless it is on a server
     revision: str | None = None
     chat: bool | None = None
     dtype: str = "auto"
@@ -78,13 +80,17 @@ class ModelSettings:
     request: str | None = None  # a JSON object, which may be given as a dictionary
     input_price: float | None = None  # of a million tokens, in any currency
     output_price: float | None = None
-    max_requests: int | None = None  # to compute in one command
+    encoder_price: float | None = None  # of a served encoder; without it, the input price
+    max_requests: int | None = None
     max_spend: float | None = None
     ask_again: bool = False
 
     def __post_init__(self) -> None:
         least = {"processes": 1, "concurrency": 1, "max_requests": 0}
         _check(self, least, among={"dtype": DTYPES, "device": DEVICES})
+        if self.base_url is not None and not self.model:
+            raise KshotError("--base-url needs --model, the name that the server knows the model by. Add it.")
+        object.__setattr__(self, "model", self.model or DEFAULT_MODEL)
         object.__setattr__(self, "request", _json_object(self.request))
         self._check_amounts()
         if not self.timeout > 0:
@@ -97,7 +103,7 @@ class ModelSettings:
             raise KshotError("--request changes what is sent to a server. Add --base-url, or leave it out.")
 
     def _check_amounts(self) -> None:
-        for name in ("input_price", "output_price", "max_spend"):
+        for name in ("input_price", "output_price", "encoder_price", "max_spend"):
             if (amount := getattr(self, name)) is None:
                 continue
             if isinstance(amount, bool) or not isinstance(amount, Real) or not 0 <= float(amount) < math.inf:
@@ -141,6 +147,9 @@ class Settings(NamedTuple):
             if name not in home:
                 raise unknown("option", name, home)
             dealt[home[name]][name] = os.fspath(value) if isinstance(value, os.PathLike) else value
+        if dealt[PromptSettings].get("scoring") is None:  # a chat API gives no probabilities to score labels by
+            in_a_chat = options.get("base_url") is not None and options.get("chat")
+            dealt[PromptSettings]["scoring"] = "generation" if in_a_chat else PromptSettings.scoring
         return cls(*(group(**given) for group, given in dealt.items()))
 
 

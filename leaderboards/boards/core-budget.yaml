@@ -1,4 +1,4 @@
-format: 2
+format: 3
 title: Core, with 18 labels
 about: >-
   InSQuaD's setting on four tasks of core: an annotator chooses 18 rows to label, and the retriever has only those.

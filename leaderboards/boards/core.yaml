@@ -1,4 +1,4 @@
-format: 2
+format: 3
 title: Core
 about: >-
   A model that learns from its prompt, on eight tasks whose data is built in or pinned, so anyone can enter.

@@ -65,8 +65,9 @@ _PAPER: dict[str, Any] = {
     **{"function": "gc", "lambda_": 0.5, "negatives": None, "loss": "paper"},
 }
 _SMALL: dict[str, Any] = _PAPER | {
-    **{"encoder": DEFAULT_ENCODER, "rank": 8, "max_length": 128, "rows": 400, "dev_rows": 80},
+    **{"encoder": DEFAULT_ENCODER, "rank": 8, "max_length": 128, "rows": 1_469, "dev_rows": 80},
     **{"epochs": 1, "batch_size": 4, "learning_rate": 1.5e-4, "clip": 1, "dropout": 0},
+    **{"loss": "margin", "negatives": 8},  # the paper's loss lowers recall
 }
 
 

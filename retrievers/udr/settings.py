@@ -57,7 +57,7 @@ _UNIFIED: dict[str, Any] = _SMALL | {
 }
 _EPR = {"task_prompt": False, "multi_task": False, "rank_loss": False, "mining": False, "feedback": "sum"}
 
-UDR_PRESETS = {"small": _SMALL, "paper": _PAPER, "unified": _UNIFIED}
+UDR_PRESETS = {"unified": _UNIFIED, "small": _SMALL, "paper": _PAPER}
 EPR_PRESETS = {
     "small": _SMALL | _EPR | {"epochs": 1.5},
     "paper": _PAPER | _EPR | {"batch_size": 120, "accumulation": 1},

@@ -16,9 +16,12 @@ from kshot.errors import KshotError, log
 from kshot.io.content import decode, read_bytes
 from kshot.io.hashing import digest
 from kshot.models.base import Model
-from kshot.models.cache import CachedModel, Spent
+from kshot.models.cache import Spent
+from kshot.models.meter import CapReached, prices_of, running_meter
+from kshot.models.server.fields import cap_of
 from kshot.plugin import Query
-from kshot.prompting.builder import PromptBuilder
+from kshot.prompting.asking import Asker, Question
+from kshot.prompting.builder import Built, PromptBuilder
 from kshot.prompting.prediction import predict
 from kshot.selection.method import bound
 from kshot.settings import ModelSettings, PromptSettings
@@ -29,6 +32,7 @@ DEFAULT_RUBRIC = "Is the answer correct? It is if it says what a reference says,
 
 _LONGEST_RUBRIC = 2**20  # bytes
 _REPLIES_TO_GIVE_UP_AT = 10
+_REPLY_TOKENS = 256
 
 
 def load(name: str, options: str, folder: Path | None) -> RecordedMean:
@@ -36,8 +40,8 @@ def load(name: str, options: str, folder: Path | None) -> RecordedMean:
     with _blamed():
         given: dict[str, Any] = chosen | {"rubric": _rubric(chosen["rubric"], folder)}
         judge = Judge(**given)
-    log.info(f"{chosen['model']} grades each distinct answer. Its requests are not in the run's counts, cost or caps.")
-    return RecordedMean(name, Once(judge.scores), binary=len(judge.grades) == 2, facts=judge.facts)
+    fee = judge.fee if chosen["base_url"] else None
+    return RecordedMean(name, Once(judge.scores), binary=len(judge.grades) == 2, facts=judge.facts, fee=fee)
 
 
 class Judge:
@@ -49,7 +53,7 @@ class Judge:
         rubric: str = DEFAULT_RUBRIC,
         grades: str = "no/yes",
         scoring: str | None = None,
-        max_new_tokens: int = 256,
+        max_new_tokens: int | None = None,
         revision: str | None = None,
         chat: bool | None = None,
         dtype: str = "auto",
@@ -60,6 +64,8 @@ class Judge:
         concurrency: int = 8,
         timeout: float = 120.0,
         ask_again: bool = False,
+        input_price: float | None = None,
+        output_price: float | None = None,
     ) -> None:
         if not model:
             raise KshotError("it needs a model. Write judge:model=NAME,rubric=FILE, with base-url=URL for a server's.")
@@ -83,10 +89,13 @@ class Judge:
             concurrency=concurrency,
             timeout=timeout,
             ask_again=ask_again,
+            input_price=input_price,
+            output_price=output_price,
         )
         self._model = _open(settings)
-        prompt = PromptSettings(k=0, scoring=scoring or ("generation" if served else "sum"))
-        task = _task(rubric, self.grades, max_new_tokens)
+        prompt = PromptSettings(k=0, scoring=scoring or ("generation" if served else "sum"), list_labels=False)
+        task = _task(rubric, self.grades, _REPLY_TOKENS if max_new_tokens is None else max_new_tokens)
+        self._may_reason = max_new_tokens is None and not cap_of(self._model.request)
         self._builder = PromptBuilder(task, task.templates[JUDGE], self._model.tokenizer, prompt)
         self.facts = {
             "model": self._model.identity.name,
@@ -103,11 +112,26 @@ class Judge:
             grades = dict(zip(asked, self._grades(asked), strict=True)) if asked else {}
         return [(grades.get(outcome) or 0) / (len(self.grades) - 1) for outcome in outcomes]
 
+    def fee(self, outcome: Outcome) -> float:
+        return sum(self._on_the_meter().charge(request).cost for request in self._build(outcome).requests)
+
+    def _on_the_meter(self) -> Model:
+        """A served judge is under the command's caps. Without prices of its own, it has those of the run's model."""
+        if self._model.is_served and (meter := running_meter()):
+            self._model.meter, self._model.prices = meter, prices_of(self._model.settings) or meter.prices
+        return self._model
+
+    def _build(self, outcome: Outcome) -> Built:
+        return self._builder.build(Query(JUDGE, _case(outcome), self.grades), [])
+
     def _grades(self, outcomes: Sequence[Outcome]) -> list[int | None]:
-        built = [self._builder.build(Query(JUDGE, _case(outcome), self.grades), []) for outcome in outcomes]
-        spent = Spent()
-        model = CachedModel(self._model, spent, lambda _, answer: self._builder.reader.is_faulty(answer, self.grades))
-        answers = model.answer(request for each in built for request in each.requests)
+        built, spent = [self._build(outcome) for outcome in outcomes], Spent()
+        questions = {
+            request: Question(self._builder.reader, self.grades, case.room(self._builder.budget) * self._may_reason)
+            for case in built
+            for request in case.requests
+        }
+        answers = Asker(self._on_the_meter(), questions, spent).answer(questions)
         log.info(f"The judge's requests: {spent.computed:,} computed, {spent.cached:,} from the cache.")
         verdicts = [
             predict(self._builder.scoring, self.grades, [answers[one] for one in each.requests], self._builder.reader)
@@ -171,6 +195,8 @@ def _open(settings: ModelSettings) -> Model:
 def _blamed() -> Iterator[None]:
     try:
         yield
+    except CapReached:
+        raise
     except KshotError as error:
         flags = " The judge takes such a flag as an option: judge:model=NAME,option=value." * ("--" in str(error))
         raise KshotError(f"The judge: {error}{flags}") from error

@@ -40,6 +40,7 @@ class RecordedMean(Mean):
 
     row: Once
     facts: Mapping[str, str] = field(default_factory=dict, hash=False)
+    fee: Callable[[Outcome], float] | None = None
 
     def scores(self, outcomes: Sequence[Outcome]) -> list[float]:
         return self.row.many(outcomes)

@@ -191,7 +191,7 @@ def test_a_checkpoints_training_cannot_be_denied(board):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 3}, "Upgrade kshot"),
+        ({"format": 99}, "Upgrade kshot"),
         ({"limt": 3}, "Did you mean limit?"),
         ({"order": "worst-last"}, "Unknown order"),
         ({"tasks": [{"task": "trec", "templat": "udr"}]}, "Did you mean template?"),

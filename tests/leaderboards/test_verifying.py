@@ -122,7 +122,7 @@ def test_a_selection_made_with_gold_labels_is_caught_only_by_running_the_publish
     plugin.write_text(f"open({str(ran)!r}, 'w').close()\n{FIRST}")
     kshot("verify", submission, "--board", board, "--level", "replayed")
     assert not ran.exists()
-    level, fault = caught(submission, "--board", board)
+    level, fault = caught(submission, "--board", board, "--trust-remote-code")
     assert level == "reproduced" and "the retriever selects other demonstrations" in fault and ran.exists()
 
 

@@ -2,6 +2,8 @@
 
 import csv
 import json
+import random
+import string
 import subprocess
 import sys
 
@@ -57,3 +59,9 @@ def kshot_process(*arguments, command=COMMAND, **options):
 
 def inspected(folder, *options):
     return [json.loads(line) for line in kshot("inspect", folder, "--jsonl", *options).stdout.splitlines()]
+
+
+def wordy(count, seed=0, words=6):
+    """Texts of made-up words, no two of which are alike."""
+    draw = random.Random(seed)
+    return [" ".join("".join(draw.choices(string.ascii_lowercase, k=6)) for _ in range(words)) for _ in range(count)]

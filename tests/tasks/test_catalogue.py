@@ -62,7 +62,7 @@ def data(tmp_path_factory):
 
 
 def build(task, query, demos):
-    return PromptBuilder(task.definition, task.template, Words(), PromptSettings()).build(query, demos)
+    return PromptBuilder(task.definition, task.template, Words(), PromptSettings(list_labels=False)).build(query, demos)
 
 
 def shown(task):

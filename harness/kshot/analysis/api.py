@@ -24,6 +24,7 @@ from kshot.io.folder import check_folder
 from kshot.io.paths import shortener
 from kshot.lists import listed
 from kshot.models.base import Model
+from kshot.models.meter import Meter
 from kshot.models.opening import with_model
 from kshot.prompting.builder import PromptBuilder
 from kshot.reporting.forecast import Forecast
@@ -67,7 +68,9 @@ def analyze(
     target = None if out is None or dry_run else Path(out).expanduser()
     if target:
         check_folder(target, folder.files(target, kind))
-    runner, performances, forecasts = Runner(dry_run), list[Performance](), list[Forecast]()
+    runner, performances, forecasts = Runner(), list[Performance](), list[Forecast]()
+
+    meter = Meter(study.models[0], dry_run)
 
     def sweep(model: Model) -> None:
         cells = list(study.cells(runner, model))
@@ -82,7 +85,9 @@ def analyze(
         if dry_run:
             return Forecast.total(forecasts)
         arguments = command.arguments(call)
-        analysis = summarised(kind, arguments, type(study), performances, runner.finish(performances), runner.cautions)
+        analysis = summarised(
+            kind, arguments, type(study), performances, runner.finish(performances, model), runner.cautions
+        )
         if target:
             folder.write(target, performances, analysis, shortener(arguments))
         return analysis
@@ -90,9 +95,9 @@ def analyze(
     for settings in study.models[1:]:
         with_model(settings, partial(_check_fit, study.grid))
     for settings in study.models[:-1]:
-        with_model(settings, sweep)
+        with_model(settings, sweep, meter)
         gc.collect()  # cycles would keep these weights in memory beside the next model's
-    return with_model(study.models[-1], finish)
+    return with_model(study.models[-1], finish, meter)
 
 
 def _check_fit(grid: Grid, model: Model) -> None:

@@ -49,7 +49,7 @@ class Budget(Study):
     def cells(self, runner: Runner, model: Model) -> Iterator[Cell]:
         for (annotator, budget), grid in self._grids.items():
             trials = runner.plan(grid, model)
-            if not runner.dry:
+            if not model.meter.dry:
                 # Whoever comes first pays for loading and embedding, so the time is that of choosing once more.
                 for trial, again in zip(trials, evaluator.plan(grid, model), strict=True):
                     trial.annotation.seconds, trial.selection.seconds = (

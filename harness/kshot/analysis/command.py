@@ -11,12 +11,14 @@ from typing import Any
 
 from kshot.analysis.study import Call
 from kshot.data.files import Files
+from kshot.data.metric import JUDGE, name_of
 from kshot.lists import listed
 from kshot.settings import Settings, flag_of
+from kshot.trust import without_credentials
 
 
 def arguments(call: Call) -> list[str]:
-    """Without the options that are at their defaults. A server's address may be private, and is left out."""
+    """Without the options that are at their defaults. A server's address and credentials are left out."""
     words = ["kshot", "analyze", call.kind]
     for task in call.tasks:
         if isinstance(task, Files):
@@ -28,6 +30,8 @@ def arguments(call: Call) -> list[str]:
     defaults = {name: value for group in Settings.of({}) for name, value in asdict(group).items()}
     defaults["instruction"] = None
     options = {name: call.options[name] for name in defaults if name in call.options}
+    if request := options.get("request"):
+        options["request"] = _public(request if isinstance(request, str) else json.dumps(request))
     if call.kind == "quantity":
         del defaults["k"]  # run's default is not this command's
     return [*words, *_options(options | ({"base_url": "URL"} if options.get("base_url") else {}), defaults)]
@@ -50,10 +54,17 @@ def _options(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> Iterator[
             yield from (word for each in listed(value) for word in (flag, _spelled(each)))
 
 
+def _public(request: str) -> str:
+    return json.dumps(without_credentials(json.loads(request)), ensure_ascii=False)
+
+
 def _spelled(value: Any) -> str:
     """A plugin that was given as a class or an instance has no address, only a name."""
     if isinstance(value, os.PathLike):
         return str(os.fspath(value))
     if isinstance(value, str | Number):
-        return re.sub(r"(base[-_]url=)[^,]+", r"\1URL", str(value))  # of a judge, or of an encoder
+        if name_of(text := str(value)) != JUDGE:
+            return text
+        text = re.sub(r"(base[-_]url=).*?(?=,\s*[\w-]+=|$)", r"\1URL", text)
+        return re.sub(r"(?<=request=)\{.*?\}(?=,\s*[\w-]+=|$)", lambda found: _public(found[0]), text, flags=re.DOTALL)
     return f"<{(value if isinstance(value, type) else type(value)).__name__}>"

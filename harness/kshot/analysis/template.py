@@ -70,7 +70,7 @@ class Templates(Study):
         for at, template in enumerate(templates):
             task, settings = first, call.settings(template=template)
             if at:
-                (task,) = load_tasks(call.tasks, settings.data)
+                (task,) = load_tasks(call.tasks, settings.data, trusted=settings.model.trust_remote_code)
                 _check_pairing(first, task, settings.prompt.allow_overlap)
             yield Wording(task, settings.prompt, " ".join([task.template_name] * (len(templates) > 1) + words), texts)
 

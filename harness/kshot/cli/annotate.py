@@ -26,7 +26,7 @@ from kshot.settings import DEFAULT_MODEL, DEVICES, PromptSettings
 @option("--with-labelled", is_flag=True, help="Copy the labelled rows to the top of --out, to have one pool.")
 @option("--seed", type=int, default=0, show_default=True, metavar="N", help="For annotators that draw at random.")
 @option("--device", type=click.Choice(DEVICES), default="auto", show_default=True, help="For the encoder and model.")
-@option("--model", default=DEFAULT_MODEL, show_default=True, metavar="NAME", help="For annotators that ask a model.")
+@option("--model", metavar="NAME", help=f"For annotators that ask a model.  [default: {DEFAULT_MODEL}]")
 @option("--base-url", metavar="URL", help="That model's server, if it has one.")
 @option("-k", type=int, default=PromptSettings.k, show_default=True, metavar="N", help="Demonstrations that it sees.")
 @option("--instruction", default="", metavar="TEXT", help="A line to start its prompts with.")

@@ -14,6 +14,7 @@ from kshot.errors import log
 from kshot.settings import DEVICES, LEVELS
 
 _data = option("--data", metavar="DIR", help="The folder of a board's or a run's local data.")
+_trust = option("--trust-remote-code", is_flag=True, help="Trust the code and the servers that the files name.")
 
 
 @click.command()
@@ -27,6 +28,7 @@ _data = option("--data", metavar="DIR", help="The folder of a board's or a run's
 @option("--annotator", metavar="SPEC", help="Likewise.")
 @option("--board", metavar="NAME", shell_complete=completion.boards, help="[default: the run's]")
 @option("--out", metavar="DIR", help="[default: leaderboards/results/BOARD/NAME]")
+@_trust
 def submit(run: Path, **options: Any) -> None:
     """Turn a run on a board into a folder for a pull request."""
     folder = kshot.submit(run, **options)
@@ -36,7 +38,7 @@ def submit(run: Path, **options: Any) -> None:
 
 @click.command()
 @argument("folder", metavar="DIR", type=click.Path(path_type=Path))
-@option("--level", type=click.Choice(LEVELS), default=LEVELS[0], show_default=True, help="The last runs its code.")
+@option("--level", type=click.Choice(LEVELS), default=LEVELS[0], show_default=True, help="The last selects again.")
 @_data
 @option("--board", metavar="NAME", shell_complete=completion.boards, help="The YAML file of a private board.")
 @option("--rows", type=int, default=8, show_default=True, metavar="N", help="To score again, of each record.")
@@ -44,7 +46,7 @@ def submit(run: Path, **options: Any) -> None:
 @option("--record", is_flag=True, help="If a submission passes, note the level for its board to show.")
 @option("--device", type=click.Choice(DEVICES), default=DEVICES[0], show_default=True, help="As for run.")
 @option("--base-url", metavar="URL", help="The server, if the model ran on one.")
-@option("--trust-remote-code", is_flag=True, help="Run the code that comes with the model or a metric.")
+@_trust
 @json_option
 def verify(folder: Path, as_json: bool, **options: Any) -> None:
     """Check a run or a submission. The exit status is 1 if it has a fault."""
@@ -65,8 +67,16 @@ def verify(folder: Path, as_json: bool, **options: Any) -> None:
 @option("--write", is_flag=True, help="Check the entries, and write the stored pages.")
 @option("--check", is_flag=True, help="Fail if an entry is not consistent, or a stored page is out of date.")
 @_data
+@_trust
 def leaderboard(
-    names: tuple[str, ...], form: str | None, as_json: bool, against: str | None, write: bool, check: bool, data: Any
+    names: tuple[str, ...],
+    form: str | None,
+    as_json: bool,
+    against: str | None,
+    write: bool,
+    check: bool,
+    data: Any,
+    trust_remote_code: bool,
 ) -> None:
     """Rank a board's entries, your own runs, or both together. With no argument, show every board.
 
@@ -85,12 +95,13 @@ def leaderboard(
     if write or check:
         if runs or form or against or (write and check):
             raise click.UsageError("Give either --write or --check, with nothing but boards and --data.")
-        changed = kshot.update_pages(boards, check=check, data=data)
+        changed = kshot.update_pages(boards, check=check, data=data, trust_remote_code=trust_remote_code)
         log.info("%s", f"Wrote {', '.join(map(str, changed))}." if changed else "The pages are up to date.")
     elif data or len(boards) > 1:
         raise click.UsageError("--data, and several boards, are for --write and --check. A run is a folder.")
     elif names:
-        _print(kshot.leaderboard(boards[0] if boards else None, runs, against=against), form)
+        named = boards[0] if boards else None
+        _print(kshot.leaderboard(named, runs, against=against, trust_remote_code=trust_remote_code), form)
     elif form == "json":
         print_json([kshot.leaderboard(board.path, against=against).to_dict() for board in all_boards()])
     elif form == "csv":

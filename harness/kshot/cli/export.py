@@ -12,7 +12,7 @@ from kshot.settings import DEVICES, ORDERS
 
 @click.command()
 @click.argument("run", metavar="RUN_DIR", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@option("--out", required=True, metavar="DIR", type=Path, help="A new or empty folder, or a selector to replace.")
+@option("--out", required=True, metavar="DIR", type=Path, help="A new or empty folder, or an unedited selector.")
 @option("-t", "--task", metavar="NAME", help="The record of this task.")
 @option("-r", "--retriever", metavar="SPEC", help="The record of this retriever, as the run was given it.")
 @option("--seed", type=int, metavar="N", help="The record with this seed.")
@@ -31,7 +31,7 @@ from kshot.settings import DEVICES, ORDERS
 )
 @option("--data", metavar="DIR", help="The run's --data folder, if it has moved.")
 @option("--device", type=click.Choice(DEVICES[:2]), default="auto", show_default=True, help="Where encoders run.")
-@option("--trust-remote-code", is_flag=True, help="Let the model's own code run, to read its tokenizer.")
+@option("--trust-remote-code", is_flag=True, help="Trust the code of the run's retriever and model.")
 def export(run: Path, out: Path, **options: Any) -> None:
     """Save a run's retriever, pool and template as a selector.
 

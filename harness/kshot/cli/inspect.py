@@ -20,7 +20,7 @@ _ROWS_IN_A_TABLE = 20
 @option("-t", "--task", "tasks", multiple=True, metavar="NAME", help="Only this task. Repeatable.")
 @option("-r", "--retriever", "retrievers", multiple=True, metavar="SPEC", help="Only this retriever. Repeatable.")
 @option("--id", "ids", multiple=True, metavar="ID", help="Only this row, with its prompt and scores. Repeatable.")
-@option("--wrong", is_flag=True, help="Only rows whose prediction is not exactly a right answer.")
+@option("--wrong", is_flag=True, help="Only rows without full marks by the leading metric.")
 @option("--label", "labels", multiple=True, metavar="LABEL", help="Only rows with this gold answer. Repeatable.")
 @option("--unreadable", is_flag=True, help="Only replies that were refused, cut or empty, or that name no label.")
 @option("--disagree", is_flag=True, help="Only rows that the retrievers answer differently.")

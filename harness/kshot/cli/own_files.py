@@ -27,6 +27,7 @@ OPTIONS = [
     Option(["--columns"], multiple=True, metavar="A,B", help="Own data: the column names of a file without a header."),
     Option(["--group"], metavar="COLUMN", help="Own data: rows that agree in it stay on one side, and count as one."),
     Option(["--time"], metavar="COLUMN", help="Own data: evaluate the latest rows by it."),
+    Option(["--decimal-times"], is_flag=True, default=None, help="Own data: a time such as 28.01 is a number."),
     Option(["--cut"], metavar="start|end", help="Own data: shorten a long input, and keep this part of it."),
     Option(["--drop-empty"], is_flag=True, default=None, help="Own data: leave out rows without an input or answer."),
 ]

@@ -13,7 +13,17 @@ from click.core import ParameterSource
 import kshot
 from kshot.cli import completion, own_files
 from kshot.cli.output import json_option, report
-from kshot.settings import DEFAULT_MODEL, DEVICES, DTYPES, ORDERS, READINGS, SCORINGS, ModelSettings, PromptSettings
+from kshot.settings import (
+    DEFAULT_MODEL,
+    DEVICES,
+    DTYPES,
+    NEAR_COPIES,
+    ORDERS,
+    READINGS,
+    SCORINGS,
+    ModelSettings,
+    PromptSettings,
+)
 
 
 def _one_of(names: tuple[str, ...]) -> dict[str, Any]:
@@ -37,7 +47,7 @@ def _number(default: float | None = None) -> dict[str, Any]:
     "--board", metavar="NAME", shell_complete=completion.boards,
     help="Take the tasks and settings from this board, or its YAML file. Without -r, run its field.",
 )  # fmt: skip
-@option("--model", default=DEFAULT_MODEL, show_default=True, metavar="NAME", help="A hub id, a folder, or a server's.")
+@option("--model", metavar="NAME", help=f"A hub id, a folder, or a server's.  [default: {DEFAULT_MODEL}]")
 @option("-k", **_number(PromptSettings.k), help="Demonstrations per prompt, at most.")
 @option("--seed", "seeds", multiple=True, type=int, default=[0], metavar="N", help="Repeatable.  [default: 0]")
 @option("--limit", **_number(), help="Evaluate a fixed random sample of this many rows.")
@@ -52,19 +62,23 @@ def _number(default: float | None = None) -> dict[str, Any]:
 @option("--template", metavar="NAME", help="One of the task's templates.  [default: its first]")
 @option("--metric", "metrics", multiple=True, metavar="NAME", help="Replaces the task's. The first is compared.")
 @option("--order", **_one_of(ORDERS), help="Where the best demonstration goes.")
-@option("--scoring", **_one_of(SCORINGS), help="How a label or option is chosen.")
+@option(
+    "--scoring", type=click.Choice(SCORINGS),
+    help="How a label or option is chosen.  [default: mean; on a chat server, generation]",
+)  # fmt: skip
 @option("--system", metavar="TEXT", help="A system prompt. In plain text it comes first.")
-@option("--list-labels", is_flag=True, help="List the allowed labels in the prompt.")
+@option("--list-labels/--no-list-labels", default=None, help="In the prompt.  [default: if the model must write one]")
 @option("--label-descriptions", metavar="FILE", help="List them with these descriptions: YAML, JSON, text or a table.")
 @option("--reading", **_one_of(READINGS), help="How the answer is found in a reply.")
 @option("--max-tokens", **_number(), help="The budget for a prompt and its answer.  [default: the model's context]")
 @option("--allow-overlap", is_flag=True, help="Let a pool row with a query's own input be its demonstration.")
+@option("--near-copies", **_one_of(NEAR_COPIES), help="Own data: whether near copies count as one input.")
 @option("--revision", metavar="NAME", help="The model's branch, tag or commit.")
 @option("--chat/--no-chat", default=None, help="Demonstrations as turns.  [default: if it has a chat template]")
 @option("--dtype", **_one_of(DTYPES), help="auto is bfloat16 on a GPU that has it, else float32.")
 @option("--device", **_one_of(DEVICES), help="auto takes a GPU if there is one; spread splits the model over all.")
 @option("--processes", **_number(ModelSettings.processes), help="Copies of the model on this machine, one per GPU.")
-@option("--trust-remote-code", is_flag=True, help="Run the code that comes with the model.")
+@option("--trust-remote-code", is_flag=True, help="Trust the code and the servers that a model or a file names.")
 @option("--base-url", metavar="URL", help="Server: an OpenAI-compatible address. The key is read from KSHOT_API_KEY.")
 @option("--tokenizer", metavar="NAME", help="Server: a hub id or folder to count tokens with.")
 @option("--concurrency", **_number(ModelSettings.concurrency), help="Server: requests in flight.")
@@ -73,8 +87,9 @@ def _number(default: float | None = None) -> dict[str, Any]:
 @option("--ask-again", is_flag=True, help="Ask again for cached replies that were empty, cut, refused or unreadable.")
 @option("--input-price", type=float, metavar="X", help="The price of a million tokens read, to show costs.")
 @option("--output-price", type=float, metavar="X", help="The price of a million tokens written.")
-@option("--max-requests", **_number(), help="Stop, ready to resume, after computing this many requests.")
-@option("--max-spend", type=float, metavar="X", help="Stop, ready to resume, before spending more than this.")
+@option("--encoder-price", type=float, metavar="X", help="The same for a served encoder.  [default: --input-price]")
+@option("--max-requests", **_number(), help="Stop, ready to resume, at this many requests.")
+@option("--max-spend", type=float, metavar="X", help="Stop, ready to resume, before the job costs more than this.")
 @option("--out", metavar="DIR", help="Where the records go.  [default: runs/DATE-TIME]")
 @option("--dry-run", is_flag=True, help="Check the data, show a prompt and count tokens. Loads no model weights.")
 @json_option

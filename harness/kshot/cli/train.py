@@ -15,7 +15,7 @@ from kshot.cli.run import run
 if TYPE_CHECKING:
     from kshot.plugin import Trainer
 
-_TASK_OPTIONS = " ".join(["tasks", "data", "template", *NAMES])
+_TASK_OPTIONS = " ".join(["tasks", "data", "template", "near_copies", *NAMES])
 _MODEL_OPTIONS = "revision chat dtype trust_remote_code base_url tokenizer concurrency timeout"
 
 

@@ -25,6 +25,7 @@ class Files:
 
     `columns` names those of a file without a header. Rows that agree in the column `group` stay on one side of the
     split, and the latest by the column `time` are evaluated. `cut` is the part of a long input that is kept.
+    With `decimal_times`, a time such as 28.01 is a number, although it looks like a date.
     """
 
     pool: str | Path
@@ -42,6 +43,7 @@ class Files:
     cut: str | None = None
     drop_empty: bool = False
     answers: str | None = None
+    decimal_times: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.pool, str | Path) or not isinstance(self.eval, str | Path | None):

@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 from kshot.data.builtin import read_builtin
+from kshot.data.copies import with_originals
 from kshot.data.decoding import with_decoding
 from kshot.data.definition import Definition, Template
 from kshot.data.download import fetch
@@ -15,8 +16,9 @@ from kshot.data.files import Files
 from kshot.data.hub import HubFrame, read_hub
 from kshot.data.metric import load_metrics
 from kshot.data.own import load_files
+from kshot.data.own_labels import suited_to
 from kshot.data.pattern import slots
-from kshot.data.registry import definition_path, find_definition
+from kshot.data.registry import definition_path, find_definition, is_yaml, states_metrics
 from kshot.data.rows import examples, merged
 from kshot.data.sources import (
     BuiltinSource,
@@ -28,33 +30,46 @@ from kshot.data.sources import (
     Source,
     TableSource,
 )
+from kshot.data.splits import Parts, as_given
 from kshot.data.task import Example, Task, held_out_share, input_key, sample, split
 from kshot.errors import KshotError, log, unknown
 from kshot.io.frame import Frame
 from kshot.io.read import find_table, read_table
 from kshot.lists import each_once, listed
 from kshot.settings import DataSettings
+from kshot.trust import require_trust
 
 TaskSpec = str | Path | Files
 
 _SOURCES_FOR = {None: ["files", "builtin", "download", "hub"], "builtin": ["builtin"], "hub": ["hub"]}
 
 
-def load_tasks(specs: TaskSpec | Sequence[TaskSpec], settings: DataSettings, commit: str | None = None) -> list[Task]:
+def load_tasks(
+    specs: TaskSpec | Sequence[TaskSpec], settings: DataSettings, commit: str | None = None, *, trusted: bool = False
+) -> list[Task]:
     given = listed(specs)
     any_named = not all(isinstance(spec, Files) for spec in given)
     for_files = replace(settings, data=None, template=None) if any_named else settings  # else they are a mistake
     tasks = [
-        load_files(spec, for_files) if isinstance(spec, Files) else load_task(os.fspath(spec), settings, commit)
+        load_files(spec, for_files)
+        if isinstance(spec, Files)
+        else load_task(os.fspath(spec), settings, commit, trusted=trusted)
         for spec in given
     ]
     each_once("task", [task.name for task in tasks])
     return tasks
 
 
-def load_task(name_or_yaml_path: str, settings: DataSettings, commit: str | None = None) -> Task:
-    """`commit` replaces that of a hub source, to load what a run had. An empty one lifts the pin."""
-    definition = find_definition(name_or_yaml_path)
+def load_task(
+    name_or_yaml_path: str, settings: DataSettings, commit: str | None = None, *, trusted: bool = False
+) -> Task:
+    """`commit` replaces that of a hub source, to load what a run had. An empty one lifts the pin.
+
+    Only a `trusted` file may name a metric that runs code or asks a server.
+    """
+    definition, own = find_definition(name_or_yaml_path), is_yaml(name_or_yaml_path)
+    if not settings.metrics:
+        require_trust(f"The task {name_or_yaml_path}", definition.metrics, trusted)
     template_name = settings.template or next(iter(definition.templates))
     if template_name not in definition.templates:
         raise unknown(f"{definition.name} template", template_name, definition.templates)
@@ -75,16 +90,20 @@ def load_task(name_or_yaml_path: str, settings: DataSettings, commit: str | None
     metrics = load_metrics(settings.metrics or definition.metrics, _for_metrics(source, folder, name_or_yaml_path))
 
     tables = list(_tables(source, template, folder or Path()))
+    grouping = own and settings.near_copies == "group"  # a built-in task keeps its published rows
     if tables[1:]:
         train, test = (examples(table, definition, template, source) for table in tables)
+        train, test = as_given(train, test) if grouping else (train, test)
     else:
-        train, test = _split(tables[0], definition, template, source)
+        train, test = _split(tables[0], definition, template, source, grouping)
     if source.distinct:
         train = _distinct(train, test)
     definition = with_decoding(definition, template, train, test)
-    pool, rows = sample(train, merged(test) if source.merge else test, settings)
+    if own and not settings.metrics and not states_metrics(name_or_yaml_path):
+        metrics = load_metrics(suited_to(definition.metrics, train), None)
+    pool, rows, originals = sample(train, merged(test) if source.merge else test, settings)
     revision = tables[0].commit if isinstance(tables[0], HubFrame) else None
-    return Task(definition, template_name, source_name, pool, rows, metrics, revision=revision)
+    return Task(definition, template_name, source_name, pool, rows, metrics, revision, originals if grouping else None)
 
 
 def _for_metrics(source: Source, folder: Path | None, task: str) -> Path | None:
@@ -108,11 +127,15 @@ def _distinct(train: Sequence[Example], test: Sequence[Example]) -> list[Example
     return [row for key, row in first.items() if key not in evaluated]
 
 
-def _split(table: Frame, definition: Definition, template: Template, source: Source) -> tuple[list[Example], ...]:
+def _split(table: Frame, definition: Definition, template: Template, source: Source, grouping: bool) -> Parts:
     """A split goes by the rows' words. Templates that share a source take the first one's, and so have equal rows."""
     rows = examples(table, definition, template, source)
     first = next(each for each in definition.templates.values() if source in definition.sources_of(each).values())
     worded = rows if first is template else examples(table, definition, first, source)
+    if grouping:
+        worded = with_originals(worded)
+        originals = {row.place: row.original for row in worded}
+        rows = [row._replace(original=originals.get(row.place, "")) for row in rows]
     held_out = {row.place for row in split(worded, held_out_share(len(worded)))[1]}
     return [row for row in rows if row.place not in held_out], [row for row in rows if row.place in held_out]
 

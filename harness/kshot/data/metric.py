@@ -65,6 +65,15 @@ class Recorded(Protocol):
         """Each row's, or None if the score is not their mean."""
 
 
+@runtime_checkable
+class Paid(Protocol):
+    """A metric that may ask a server."""
+
+    @property
+    def fee(self) -> Callable[[Outcome], float] | None:
+        """The most that scoring a row should cost, which is 0 without prices. None if no server is asked."""
+
+
 MetricSpec = str | Callable[..., float]
 """What `--metric` takes, or a function of a prediction and its references."""
 

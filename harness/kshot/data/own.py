@@ -4,10 +4,12 @@ from pathlib import Path
 
 from kshot.data import splits
 from kshot.data.cells import label_key
+from kshot.data.copies import with_originals
 from kshot.data.defaults import TEMPLATE
 from kshot.data.files import Files, input_columns
 from kshot.data.metric import load_metrics
 from kshot.data.own_answers import recognised
+from kshot.data.own_labels import suited_to
 from kshot.data.own_task import as_typed, define
 from kshot.data.rows import examples
 from kshot.data.sources import Source
@@ -26,12 +28,26 @@ def load_files(files: Files, settings: DataSettings) -> Task:
     tables = [_table(files, path) for path in dict.fromkeys([files.pool, files.eval]) if path is not None]
     files, delimiter = recognised(files, tables)
     parts = [_examples(files, table, delimiter) for table in tables]
+    grouping = settings.near_copies == "group"
+    if grouping:
+        parts = list(splits.as_given(*parts)) if parts[1:] else [with_originals(parts[0])]
     train, test = _split(files, tables[0], parts[0]) if files.eval is None else (parts[0], parts[-1])
     definition, train, test = define(files, train, test)
     if definition.kind == "generation" and definition.answers in ("text", "json") and not (files.eval or files.group):
         splits.warn_of_repeated_answers(files, train, test)
-    pool, rows = sample(train, test, settings)
-    return Task(definition, TEMPLATE, "files", pool, rows, load_metrics(settings.metrics or definition.metrics, None))
+    pool, rows, originals = sample(train, test, settings)
+    metrics = load_metrics(settings.metrics or suited_to(definition.metrics, train), None)
+    return Task(
+        definition,
+        TEMPLATE,
+        "files",
+        pool,
+        rows,
+        metrics,
+        None,
+        originals if grouping else None,
+        files.max_new_tokens is not None,
+    )
 
 
 def _split(files: Files, table: Frame, rows: list[Example]) -> splits.Parts:
@@ -40,7 +56,7 @@ def _split(files: Files, table: Frame, rows: list[Example]) -> splits.Parts:
     column, kept = table.column(files.time), {row.place for row in rows}
     cells = {table.place(index): row[column] for index, row in enumerate(table.rows)}
     times = {place: "" if cell is None else str(cell).strip() for place, cell in cells.items() if place in kept}
-    return splits.by_time(files, rows, moments(times))
+    return splits.by_time(files, rows, moments(times, files.decimal_times))
 
 
 def _table(files: Files, path: str | Path) -> Frame:

@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
-from kshot.data.answers import labels_in, read_set, show_set
+from kshot.data.answers import LABEL_METRICS, labels_in, read_set, show_set
 from kshot.data.cells import label_key
 from kshot.data.own_answers import MOST_LABELS
 from kshot.data.task import Example
@@ -15,6 +15,7 @@ from kshot.io.frame import fold
 _ALIKE = 0.75  # difflib's ratio for one wrong letter in four
 _LETTERS_APART = 3  # left out or added; a wrong one is both
 _USUAL = 3  # rows
+_RARE = 1 / 3  # of the rows that a label would have if all had as many
 
 
 def with_labels(train: Sequence[Example], test: Sequence[Example]) -> tuple[list[Example], list[Example]]:
@@ -55,6 +56,22 @@ def with_sets(train: Sequence[Example], test: Sequence[Example]) -> tuple[list[s
     shown = {answer: (show_set(labels),) for answer, labels in words.items()}
     train, test = ([row._replace(references=shown[row.references[0]]) for row in rows] for rows in (train, test))
     return sorted(set(word_of.values()), key=fold), train, test
+
+
+def suited_to(metrics: Sequence[str], pool: Sequence[Example]) -> Sequence[str]:
+    """A task's default metrics. Where a label is rare, accuracy would hide that it is never found, so macro-F1 leads."""
+    counts = Counter(row.references[0] for row in pool)
+    usual = {label: count for label, count in counts.items() if count >= _USUAL}  # the others may be slips
+    if metrics != LABEL_METRICS or not usual:
+        return metrics
+    rarest = min(sorted(usual), key=usual.__getitem__)
+    if usual[rarest] >= _RARE * len(pool) / len(usual):
+        return metrics
+    log.info(
+        f"Only {usual[rarest]:,} of {len(pool):,} pool rows have the label {rarest!r}, so methods are compared by "
+        "macro-f1, which weighs all labels equally. `--metric` overrules this."
+    )
+    return ["macro-f1", "accuracy"]
 
 
 def _warn_of_twins(uses: Iterable[tuple[str, str]]) -> None:

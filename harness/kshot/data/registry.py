@@ -34,6 +34,13 @@ def is_yaml(name_or_path: str) -> bool:
     return name_or_path.lower().endswith((".yaml", ".yml"))
 
 
+def states_metrics(yaml_path: str) -> bool:
+    """Whether a task's file chooses its metrics, or leaves them to kshot."""
+    from kshot.io.yaml import read_yaml
+
+    return "metrics" in read_yaml(definition_path(yaml_path))
+
+
 def summary(definition: Definition) -> dict[str, Any]:
     """What `kshot list tasks` shows. Hub sources follow published descriptions and have never been loaded."""
     found = [definition.sources_of(template) for template in definition.templates.values()]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from kshot.data.copies import with_originals
 from kshot.data.files import Files
 from kshot.data.own_answers import notes_among_labels
 from kshot.data.task import Example, held_out_share, input_key, split, units
@@ -15,10 +16,10 @@ _REPEATS_TO_WARN_OF = 0.1  # of the evaluation rows
 
 
 def by_chance(files: Files, rows: Sequence[Example]) -> Parts:
-    """No input and no group is on both sides."""
+    """No input, no set of near copies and no group is on both sides."""
     share = held_out_share(len(rows))
     if _are_chained(rows):
-        named = [row._replace(text=row.group or row.text) for row in rows]
+        named = [row._replace(original=input_key(row.group) or row.key) for row in rows]
         held_out = {row.place for row in split(named, share, files.split_seed)[1]}
         train, test = _apart(files, rows, held_out)
     else:
@@ -59,7 +60,7 @@ def warn_of_repeated_answers(files: Files, train: Sequence[Example], test: Seque
 
 def _are_chained(rows: Sequence[Example]) -> bool:
     """Whether inputs that many groups have, such as "thanks", tie up so many rows that the rest is no fair sample."""
-    numbers = units([input_key(row.text) for row in rows], [row.group for row in rows])
+    numbers = units([row.key for row in rows], [row.group for row in rows])
     largest, size = Counter(numbers).most_common(1)[0]
     groups = {row.group for row, number in zip(rows, numbers, strict=True) if number == largest}
     return len(groups) > 2 and size > _LARGEST_CHAIN * len(rows)
@@ -68,8 +69,8 @@ def _are_chained(rows: Sequence[Example]) -> bool:
 def _apart(files: Files, rows: Sequence[Example], held_out: set[str]) -> Parts:
     """The rows at the places `held_out` are evaluated, unless the pool has their input or their group."""
     train, held = [row for row in rows if row.place not in held_out], [row for row in rows if row.place in held_out]
-    inputs, groups = {input_key(row.text) for row in train}, {row.group for row in train if row.group}
-    test = [row for row in held if input_key(row.text) not in inputs and row.group not in groups]
+    inputs, groups = {row.key for row in train}, {row.group for row in train if row.group}
+    test = [row for row in held if row.key not in inputs and row.group not in groups]
     shared = f"input or its {files.group!r}" if files.group and files.time else "input"
     if not test:
         remedy = "Leave out `--time` or `--group`, or give `--eval`."
@@ -84,3 +85,16 @@ def _say(files: Files, train: Sequence[Example], test: Sequence[Example], how: s
         f"Split {files.pool} into {len(train):,} pool rows and {len(test):,} evaluation rows{how}. "
         "`--eval` gives evaluation rows of your own."
     )
+
+
+def as_given(train: Sequence[Example], test: Sequence[Example]) -> Parts:
+    """The user's own split, with its near copies marked. It is kept, since it may be how new inputs really come."""
+    rows = with_originals([*train, *test])
+    train, test = rows[: len(train)], rows[len(train) :]
+    pooled, inputs = {row.key for row in train}, {input_key(row.text) for row in train}
+    if copies := [row for row in test if row.key in pooled and input_key(row.text) not in inputs]:
+        log.warning(
+            f"{len(copies):,} of {len(test):,} evaluation rows have a near copy in the pool, which can flatter "
+            f"retrieval. The first is {copies[0].place}. Give one file, and kshot keeps near copies on one side."
+        )
+    return train, test

@@ -1,15 +1,17 @@
 """A task that is ready to run: checked rows, sampled, in one template."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from kshot.data.definition import Definition, Template
 from kshot.data.metric import Metric
 from kshot.errors import KshotError, log
 from kshot.io.hashing import digest, seeded
+from kshot.lists import grouped
 from kshot.plugin import Demo, Query
 from kshot.settings import DataSettings
 
@@ -22,6 +24,12 @@ class Example(NamedTuple):
     choices: tuple[str, ...]
     place: str
     group: str = ""  # rows of one group, such as a customer's, are not independent
+    original: str = ""  # the key that a set of near copies shares
+
+    @property
+    def key(self) -> str:
+        """Equal for rows that count as one input."""
+        return self.original or input_key(self.text, self.choices)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +40,7 @@ class Row:
     references: tuple[str, ...]
     place: str
     group: str = ""
+    original: str = ""
 
     def answered(self) -> Demo:
         return Demo(self.query.id, self.query.text, self.references[0], self.query.choices)
@@ -46,6 +55,8 @@ class Task:
     rows: Sequence[Row]
     metrics: Sequence[Metric]
     revision: str | None = None  # the hub's commit that the rows are from
+    originals: Mapping[str, str] | None = None  # of the pool's near copies, by id; None if none were looked for
+    capped_by_user: bool = False  # its cap on a reply is a limit, and not just the length of an answer
 
     @property
     def name(self) -> str:
@@ -60,35 +71,46 @@ class Task:
 
     @cached_property
     def twins(self) -> dict[str, frozenset[int]]:
-        """For each query whose input is in the pool too, the positions at which it is."""
-        positions: dict[str, set[int]] = {self.key(row.query): set() for row in self.rows}
-        for position, demo in enumerate(self.pool):
-            positions.get(self.key(demo), set()).add(position)
-        found = {row.query.id: positions[self.key(row.query)] for row in self.rows}
-        return {id_: frozenset(twins) for id_, twins in found.items() if twins}
+        """For each query whose input is in the pool too, the positions of those rows and of their near copies."""
+        keys, originals = [self.key(demo) for demo in self.pool], self.originals or {}
+        sets = grouped(range(len(keys)), lambda position: originals.get(self.pool[position].id, keys[position]))
+        own_rows = {keys[position]: members for members in map(frozenset, sets.values()) for position in members}
+        return {row.query.id: own_rows[key] for row in self.rows if (key := self.key(row.query)) in own_rows}
 
     @cached_property
     def units(self) -> dict[str, int]:
         """For each query, its unit of the statistics. Rows with one input or of one group are not independent."""
-        numbers = units([self.key(row.query) for row in self.rows], [row.group for row in self.rows])
+        keys = [row.original or self.key(row.query) for row in self.rows]
+        numbers = units(keys, [row.group for row in self.rows])
         return {row.query.id: number for row, number in zip(self.rows, numbers, strict=True)}
 
 
 def units(keys: Sequence[str], groups: Sequence[str] = ()) -> list[int]:
     """For each row, the position of the first that a chain of equal keys and equal groups links it to."""
-    leader, first = list(range(len(keys))), dict[tuple[str, str], int]()
+    return components(len(keys), chain(equal_pairs(keys), equal_pairs(groups)))
 
-    def find(at: int) -> int:
-        while leader[at] != at:
-            leader[at] = at = leader[leader[at]]
-        return at
 
-    for kind, values in (("input", keys), ("group", groups)):
-        for at, value in enumerate(values):
-            if value:
-                low, high = sorted((find(at), find(first.setdefault((kind, value), at))))
-                leader[high] = low
-    return [find(at) for at in range(len(keys))]
+def equal_pairs(values: Iterable[Hashable]) -> Iterator[tuple[int, int]]:
+    """The position of each value that is not empty, with that of the first which equals it."""
+    first: dict[Hashable, int] = {}
+    for position, value in enumerate(values):
+        if value and first.setdefault(value, position) != position:
+            yield position, first[value]
+
+
+def components(count: int, links: Iterable[tuple[int, int]]) -> list[int]:
+    """For each of `count` positions, the first that a chain of links joins it to."""
+    leader = list(range(count))
+
+    def find(position: int) -> int:
+        while leader[position] != position:
+            leader[position] = position = leader[leader[position]]
+        return position
+
+    for link in links:
+        low, high = sorted(map(find, link))
+        leader[high] = low
+    return [find(position) for position in range(count)]
 
 
 def row_key(row: Query | Demo, kind: str) -> str:
@@ -101,8 +123,10 @@ def input_key(text: str, choices: Sequence[str] = ()) -> str:
     return "\n".join("".join(part.casefold().split()) for part in (text, *sorted(choices)))
 
 
-def sample(train: Sequence[Example], test: Sequence[Example], settings: DataSettings) -> tuple[list[Demo], list[Row]]:
-    """The pool and the evaluation rows: fixed samples, a smaller one always within a larger.
+def sample(
+    train: Sequence[Example], test: Sequence[Example], settings: DataSettings
+) -> tuple[list[Demo], list[Row], dict[str, str]]:
+    """The pool, the evaluation rows and the pool's originals: fixed samples, a smaller one always within a larger.
 
     Files are often sorted by label, so neither a query's id nor its place in the list tells its place in the file.
     """
@@ -119,10 +143,10 @@ def sample(train: Sequence[Example], test: Sequence[Example], settings: DataSett
         for index in sorted(_shuffled(len(train), "pool")[: settings.pool_size])
     ]
     rows = [
-        Row(Query(f"query-{number}", row.text, row.choices), row.references, row.place, row.group)
+        Row(Query(f"query-{number}", row.text, row.choices), row.references, row.place, row.group, row.original)
         for number, row in enumerate((test[index] for index in _shuffled(len(test), "rows")[: settings.limit]), 1)
     ]
-    return pool, rows
+    return pool, rows, {f"pool-{number}": row.original for number, row in enumerate(train, 1) if row.original}
 
 
 def _shuffled(count: int, purpose: str) -> list[int]:
@@ -138,7 +162,7 @@ def held_out_share(rows: int) -> float:
 
 def split(examples: Sequence[Example], test_share: float, seed: int = 0) -> tuple[list[Example], list[Example]]:
     """Divide rows that have no official split into (train, test), with no input and no group on both sides."""
-    keys = [input_key(example.text, example.choices) for example in examples]
+    keys = [example.key for example in examples]
     numbers = units(keys, [example.group for example in examples])
     inputs = defaultdict(set)
     for number, key in zip(numbers, keys, strict=True):

@@ -10,12 +10,23 @@ from functools import cache
 from kshot.errors import KshotError, quoted
 
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[./-] ?(\d\d?)([./-]) ?(\d{4}|\d\d)\b")
+_DAY, _MONTH, _YEAR = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])", r"(?:19|20)\d\d"
+_MONTH_AND_YEAR = re.compile(rf"({_MONTH})\.({_YEAR})")
+_SORTED_AS_NUMBERS = (rf"{_YEAR}(\.?(0[1-9]|1[0-2])([0-3]\d)?)?", r"\d{1,5}")
+_DATES_AS_NUMBERS = {  # a spreadsheet drops the zeros at either end
+    "days and months without a year": rf"{_DAY}\.{_MONTH}\.?|{_MONTH}\.{_DAY}",
+    "months and years": rf"{_MONTH}(\.(19|20?)\d{{0,2}}|\.[0-3]\d|{_YEAR})",
+    "years and months": rf"{_YEAR}\.{_MONTH}",
+    "dates without separators": rf"({_DAY}(0[1-9]|1[0-2])|{_MONTH}[0-3]\d){_YEAR}",
+}
 _NO_YEAR = datetime.min  # fills in what a cell leaves out
 _REMEDY = "Write times as 2024-03-01, as 2024-03-01 14:30, or all as numbers."
 
 
-def moments(cells: Mapping[str, str]) -> dict[str, float]:
-    """Both are by place. A time without a zone is taken as UTC."""
+def moments(cells: Mapping[str, str], decimal: bool = False) -> dict[str, float]:
+    """Both are by place. A time without a zone is taken as UTC. With `decimal`, no number is taken for a date."""
+    if not decimal:
+        cells = _without_dates_as_numbers(cells)
     numbers = {place: _number(cell) for place, cell in cells.items()}
     if 2 * sum(number is not None for number in numbers.values()) > len(cells):
         found = numbers
@@ -27,6 +38,23 @@ def moments(cells: Mapping[str, str]) -> dict[str, float]:
             cause = f"{quoted(cells[place])} is not a time like the others" if cells[place] else "the time is empty"
             raise KshotError(f"{place}: {cause}. {_REMEDY}")
     return {place: moment for place, moment in found.items() if moment is not None}
+
+
+def _without_dates_as_numbers(cells: Mapping[str, str]) -> Mapping[str, str]:
+    """Months such as 10.2023 are written out. Any other column that may be dates, and sorts otherwise, is refused."""
+    values = set(cells.values()) - {""}
+    if all(map(_MONTH_AND_YEAR.fullmatch, values)):
+        return {place: _MONTH_AND_YEAR.sub(r"\2-\1-01", cell) for place, cell in cells.items()}
+    if any(all(re.fullmatch(form, value) for value in values) for form in _SORTED_AS_NUMBERS):
+        return cells
+    for name, form in _DATES_AS_NUMBERS.items():
+        if all(re.fullmatch(form, value) for value in values):
+            place = next(place for place, cell in cells.items() if cell)
+            raise KshotError(
+                f"{place}: {quoted(cells[place])} and the other times may be {name}, or plain numbers. "
+                "Write dates as 2024-03-01. If they are numbers, give `--decimal-times`."
+            )
+    return cells
 
 
 def _number(cell: str) -> float | None:

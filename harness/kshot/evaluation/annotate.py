@@ -13,6 +13,7 @@ from kshot.errors import KshotError, log
 from kshot.io.write import check_new, write_table
 from kshot.lists import listed
 from kshot.models.cache import Spent
+from kshot.models.meter import Meter, metering
 from kshot.models.opening import with_model
 from kshot.plugin import Context, Query
 from kshot.prompting.builder import PromptBuilder
@@ -102,17 +103,22 @@ def _choose(stage: Stage, sheet: Sheet, files: Files, settings: Settings, seed: 
             raise KshotError(f"{name} needs the labels of rows that it has just chosen, and nobody gave them. {remedy}")
         return examples[at].references[0]
 
+    meter = Meter(settings.model)
+
     @cache
     def scorer() -> ModelScorer:
         if definition is None:
             raise KshotError(f"{name} asks a model, whose prompts need rows with two or more labels. {_FIRST_ROUND}")
-        model = with_model(settings.model, lambda model: model)
+        model = with_model(settings.model, lambda model: model, meter)
         builder = PromptBuilder(definition, next(iter(definition.templates.values())), model.tokenizer, settings.prompt)
         return ModelScorer(builder, model, settings.prompt.k, seed, Spent())
 
     opened = OpenEncoders(settings.model.device, settings.model.trust_remote_code)
     context = Context(OWN, files.instruction, seed, Resources(opened, scorer))
-    chosen = choose(stage, context, [Query(item.place, item.text, choices) for item in items], label_of, range(known))
+    queries = [Query(item.place, item.text, choices) for item in items]
+    with metering(meter):
+        chosen = choose(stage, context, queries, label_of, range(known))
+    meter.log()
     if chosen.approximation:
         log.warning("The annotator %s took a short cut: %s.", name, chosen.approximation)
     return [at - known for at in chosen.positions]

@@ -1,7 +1,7 @@
 """kshot.evaluate, kshot.dry_run and kshot.load_model"""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,11 @@ from kshot.errors import KshotError
 from kshot.evaluation.grids import checked_grid
 from kshot.evaluation.runner import forecast_grids, run_grids
 from kshot.models.base import Model
+from kshot.models.meter import Meter
 from kshot.models.opening import with_model
 from kshot.reporting.forecast import Forecast
 from kshot.reporting.report import Report
-from kshot.settings import DEFAULT_MODEL, Settings
+from kshot.settings import ModelSettings, Settings
 
 
 def evaluate(
@@ -42,13 +43,13 @@ def dry_run(
     """Check the data, select, and count what `evaluate` would compute, without loading the model's weights."""
     settings = Settings.of(options)
     grid = checked_grid(tasks, retrievers, seeds, settings)
-    return with_model(settings.model, partial(forecast_grids, [grid]))
+    return with_model(settings.model, partial(forecast_grids, [grid]), Meter(settings.model, dry=True))
 
 
-def load_model(model: str | Path = DEFAULT_MODEL, **options: Any) -> Model:
+def load_model(model: str | Path | None = None, **options: Any) -> Model:
     """A language model, with `score` and `generate`. `options` are the model's options of `kshot run`."""
     settings = Settings.of({"model": model, **options})
-    if settings != Settings.of({})._replace(model=replace(settings.model, processes=1)):
+    if settings.model.processes > 1 or options.keys() - {field.name for field in fields(ModelSettings)}:
         raise KshotError("load_model runs in one process, and takes only options that concern the model.")
     if settings.model.base_url is not None:
         return with_model(settings.model, lambda served: served)

@@ -1,17 +1,23 @@
 """The one evaluator. `plan` selects and builds every prompt, the model answers, and `judge` meets the gold answers."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
+from operator import ne
 
+from kshot.data.metric import Outcome, Paid
 from kshot.data.task import Row, Task
 from kshot.errors import KshotError
 from kshot.evaluation.controls import Controls
 from kshot.io.progress import progress
-from kshot.models.base import Answer, Model, Request, Scoring
-from kshot.models.cache import CachedModel, Spent
-from kshot.models.meter import Usage
+from kshot.models.base import Answer, Dialect, Model, Reply, Request, Scoring, receipt_of
+from kshot.models.cache import Spent
+from kshot.models.embedders import SERVED
+from kshot.models.meter import Charge, Usage
+from kshot.models.server.fields import cap_of
+from kshot.models.server.tokenizer import estimate
 from kshot.plugin import Demo, Retriever
+from kshot.prompting.asking import Asker, Question
 from kshot.prompting.builder import Built, PromptBuilder
 from kshot.prompting.prediction import Prediction, predict, vote
 from kshot.prompting.reader import FAULTS, Reader, rule_for
@@ -72,15 +78,17 @@ class Trial:
     origin: Origin | None
     controls: Controls
     reader: Reader
+    may_reason: bool  # unless the user has set the cap on a reply
     selected_under: Conditions | None = None
 
 
-def plan(grid: Grid, model: Model, dry: bool = False) -> list[Trial]:
-    """In a `dry` run, methods that ask the model get only answers that are cached."""
+def plan(grid: Grid, model: Model) -> list[Trial]:
+    """In a dry run, methods that ask the model get only answers that are cached."""
     builders = [_builder(task, model, grid.settings) for task in grid.tasks]
     trials = []
     for task, builder in zip(grid.tasks, builders, strict=True):
-        chooser, about = Chooser(task, builder, grid.opened, model, dry), facts.task_facts(task)
+        chooser, about = Chooser(task, builder, grid.opened, model), facts.task_facts(task)
+        may_reason = not (grid.settings.max_new_tokens or task.capped_by_user or cap_of(model.request))
         origin, controls = grid.origins.get(task.name), dict[int, Controls]()
         for method in grid.methods:
             stage = grid.stages.get(method.name)
@@ -91,7 +99,7 @@ def plan(grid: Grid, model: Model, dry: bool = False) -> list[Trial]:
                 built = _build(builder, task, ranked, seed)
                 shared = controls.setdefault(id(pool.task), Controls(pool.task, grid.opened, protocol.allow_overlap))
                 chosen = protocol, used, seed, ranked, built, spent, pool.spent
-                trials.append(Trial(pool.task, about, *chosen, origin, shared, builder.reader))
+                trials.append(Trial(pool.task, about, *chosen, origin, shared, builder.reader, may_reason))
     return trials
 
 
@@ -119,20 +127,15 @@ def requests(trials: Sequence[Trial]) -> Iterator[Request]:
     return (request for trial in trials for built in trial.built for request in built.requests)
 
 
-def cached_model(trials: Sequence[Trial], model: Model, spent: Spent | None = None) -> CachedModel:
-    """What answers the trials' `requests`. It takes a refused prompt for a wrong row, and can ask for those again."""
-    read_by = {
-        request: (trial.reader, row.query.choices)
-        for trial in (trials if model.asked_again is not None else ())
+def asker(trials: Sequence[Trial], model: Model, spent: Spent | None = None) -> Asker:
+    """What answers the trials' `requests`."""
+    questions = {
+        request: Question(trial.reader, row.query.choices, built.room(trial.protocol.max_tokens) * trial.may_reason)
+        for trial in trials
         for row, built in zip(trial.task.rows, trial.built, strict=True)
         for request in built.requests
     }
-
-    def is_faulty(request: Request, answer: Answer) -> bool:
-        reader, choices = read_by[request]
-        return reader.is_faulty(answer, choices)
-
-    return CachedModel(model, spent, is_faulty)
+    return Asker(model, questions, spent)
 
 
 def spent_on_choosing(trials: Sequence[Trial]) -> Spent:
@@ -152,10 +155,11 @@ def judge(trial: Trial, answers: Mapping[Request, Answer], model: Model) -> Reco
     samples = [_sample(trial, at, *parts) for at, parts in enumerate(zip(texts, predictions, strict=True))]
     predicted, controls = outcomes(samples, texts), outcomes_of_controls(samples, texts)
     control_scores = {name: statistics.score(task.metrics[0], each) for name, each in controls.items()}
+    named = (receipt_of(own[0]).model for own in by_row)
     result = Result(
         format=FORMAT,
         task=trial.task_facts,
-        protocol=trial.protocol,
+        protocol=trial.protocol.model_copy(update={"answered_by": next(filter(None, named), None)}),
         method=trial.method,
         seed=trial.seed,
         metrics={metric.name: statistics.score(metric, predicted) for metric in task.metrics},
@@ -166,6 +170,8 @@ def judge(trial: Trial, answers: Mapping[Request, Answer], model: Model) -> Reco
         cost=_cost(trial, answers, model),
         environment=facts.environment(model),
         selected_under=trial.selected_under,
+        dialect=_dialect(own[0] for own in by_row),
+        reasoned=any(isinstance(own[0], Reply) and own[0].room > 0 for own in by_row),
     )
     return Record(result, row_scores.with_scores(samples, task.metrics, predicted), texts, trial.origin)
 
@@ -174,6 +180,31 @@ def usage(trial: Trial, answers: Mapping[Request, Answer], model: Model) -> Usag
     """Of the selection and every row. A request that has no answer yet counts with the most that it may use."""
     rows = (model.usage(request, answers.get(request)) for request in requests([trial]))
     return Usage.total([trial.selection.usage, *rows])
+
+
+def encoding(trial: Trial, model: Model) -> Charge | None:
+    """What a served encoder takes for the trial's queries, by estimate."""
+    if not (served := sum(name.startswith(SERVED) for name in trial.method.encoders)):
+        return None
+    usage = Usage(served * sum(estimate(row.query.text) for row in trial.task.rows), estimated=True)
+    return Charge.of(usage, model.meter.encoder_prices, len(trial.task.rows))
+
+
+def grading(trial: Trial) -> list[Charge]:
+    """For each row, the most that served judges take: for the model's answer, and for the controls'."""
+    judges = [metric for metric in trial.task.metrics if isinstance(metric, Paid) and metric.fee]
+    charges = [Charge()] * len(trial.built)
+    for position, (row, ranked, built) in enumerate(
+        zip(trial.task.rows, trial.ranked, trial.built, strict=True) if judges else ()
+    ):
+        controls = set(trial.controls.of(row, trial.method, ranked, built.demos).values())
+        voted = trial.task.definition.kind == "classification" and bool(built.demos)
+        for metric in judges:
+            answers = 1 + (len(controls) + voted if metric is trial.task.metrics[0] else 0)
+            answers = min(answers, len(row.query.choices) or answers)
+            fee = metric.fee(Outcome(row.references[0], row.references, row.query.text)) if metric.fee else 0
+            charges[position] = charges[position].plus(Charge(answers, cost=answers * fee))
+    return charges
 
 
 def _builder(task: Task, model: Model, settings: PromptSettings) -> PromptBuilder:
@@ -202,6 +233,12 @@ def _build(builder: PromptBuilder, task: Task, ranked: Sequence[Sequence[Demo]],
                 raise KshotError(f"{row.place}: {error}") from error
             advance(1)
     return built
+
+
+def _dialect(answers: Iterable[Answer]) -> Dialect | None:
+    """A server's wishes are learnt one by one, so the dialect with the most of them is the latest."""
+    dialects = {dialect for answer in answers if (dialect := receipt_of(answer).dialect)}
+    return max(sorted(dialects), key=lambda dialect: sum(map(ne, dialect, Dialect(schema=True))), default=None)
 
 
 def _reply(answer: Answer, prediction: Prediction) -> str | None:
@@ -251,7 +288,8 @@ def _cost(trial: Trial, answers: Mapping[Request, Answer], model: Model) -> Cost
         annotation_seconds=trial.annotation.seconds,
         annotation_tokens=trial.annotation.tokens,
         usage=usage(trial, answers, model) if model.is_metered else None,
-        prices=model.meter.prices,
+        prices=model.prices,
+        encoding=encoding(trial, model),
     )
 
 

@@ -28,7 +28,7 @@ def checked_grid(tasks: Any, retrievers: Any, seeds: Any, settings: Settings) ->
     methods = numbered([resolve_any(spec) for spec in listed(retrievers)], listed(retrievers))
     each_once("seed", numbers)
     each_once("retriever", [method.name for method in methods], "Give at least one with -r.")
-    loaded = load_tasks(tasks, settings.data)
+    loaded = load_tasks(tasks, settings.data, trusted=settings.model.trust_remote_code)
     origins = {task.name: facts.origin(spec, settings) for task, spec in zip(loaded, listed(tasks), strict=True)}
     opened = OpenEncoders(settings.model.device, settings.model.trust_remote_code)
     grid = Grid(loaded, methods, numbers, settings.prompt, opened, origins=origins)

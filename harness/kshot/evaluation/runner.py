@@ -10,9 +10,8 @@ from kshot.evaluation import evaluator
 from kshot.evaluation.evaluator import Grid, Trial
 from kshot.evaluation.forecast import forecast
 from kshot.lists import grouped
-from kshot.models.base import Model
+from kshot.models.base import Answer, Model, Request
 from kshot.models.cache import Spent
-from kshot.models.meter import Meter
 from kshot.reporting.forecast import Forecast
 from kshot.reporting.report import Report
 from kshot.results import cautions, storage
@@ -29,28 +28,24 @@ class Cell:
 
 
 class Runner:
-    """Over all its calls, and all their models, it gives each caution once and counts the requests against one cap."""
+    """Plans and runs grids. Over all its calls and models, it gives each caution once and counts the requests."""
 
-    def __init__(self, dry: bool = False) -> None:
-        self.dry = dry
+    def __init__(self) -> None:
         self.cautions: list[str] = []
-        self.meter: Meter | None = None
         self._answering = Spent()
         self._planned: list[Trial] = []
 
     def plan(self, grid: Grid, model: Model) -> list[Trial]:
-        self._share_meter(model)
         self._warn(caution for task in grid.tasks for caution in cautions.about_task(task, grid.settings))
-        trials = evaluator.plan(grid, model, self.dry)
+        trials = evaluator.plan(grid, model)
         self._warn(caution for trial in trials for caution in cautions.about_method(trial.task.name, trial.method))
         self._planned += trials
         return trials
 
     def run(self, cells: Sequence[Cell], model: Model) -> list[Performance]:
         """The model gets the requests of all cells at once, so that it can share work."""
-        self._share_meter(model)
         trials = _trials(cells)
-        answers = evaluator.cached_model(trials, model, self._answering).answer(evaluator.requests(trials))
+        answers = self.answer(trials, model)
         return by_method(
             replace(
                 Performance.of(evaluator.judge(trial, answers, model), trial.task.metrics),
@@ -61,22 +56,21 @@ class Runner:
             for trial in cell.trials
         )
 
-    def finish(self, performances: Sequence[Performance]) -> dict[str, int]:
+    def answer(self, trials: Sequence[Trial], model: Model) -> dict[Request, Answer]:
+        return evaluator.asker(trials, model, self._answering).answer(evaluator.requests(trials))
+
+    def finish(self, performances: Sequence[Performance], model: Model) -> dict[str, int]:
         """Give the cautions about what was measured, and return the count of requests."""
         self._warn(_about_records(performances))
         choosing, answering = evaluator.spent_on_choosing(self._planned), self._answering
         spent = Spent(computed=choosing.computed + answering.computed, cached=choosing.cached + answering.cached)
         spent.log_requests()
-        if self.meter:
-            self.meter.log()
+        model.meter.log()
         return {"computed": spent.computed, "cached": spent.cached}
 
     def forecast(self, cells: Sequence[Cell], model: Model) -> Forecast:
         """What `run` would compute."""
         return forecast(_trials(cells), model)
-
-    def _share_meter(self, model: Model) -> None:
-        model.meter = self.meter = self.meter or model.meter
 
     def _warn(self, messages: Iterable[str]) -> None:
         for message in messages:
@@ -91,7 +85,7 @@ def run_grids(grids: Sequence[Grid], out: str | Path | None, noted: Mapping[str,
     if folder:
         storage.check_run_folder(folder)
     performances = runner.run([Cell(runner.plan(grid, model)) for grid in grids], model)
-    report = Report(performances, runner.finish(performances), model.meter.bill)
+    report = Report(performances, runner.finish(performances, model), model.meter.bill)
     if folder:
         storage.write_run(
             folder, [record for each in performances for record in each.whole], {**noted, **report.to_dict()}
@@ -101,7 +95,7 @@ def run_grids(grids: Sequence[Grid], out: str | Path | None, noted: Mapping[str,
 
 
 def forecast_grids(grids: Sequence[Grid], model: Model) -> Forecast:
-    runner = Runner(dry=True)
+    runner = Runner()
     return runner.forecast([Cell(runner.plan(grid, model)) for grid in grids], model)
 
 

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from kshot.data.metric import Floats, is_built_in, load_metrics
+from kshot.errors import KshotError, log
 from kshot.results.records import Record, Sample, Text
-from kshot.results.row_scores import right_rows, stored_scores
+from kshot.results.row_scores import stored_scores
 from kshot.stats.comparison import Performance, by_task, outcomes
 from kshot.stats.scores import DIGITS, RowMean, score
+from kshot.stats.stored import stored_performance
 
 
 class Answer(NamedTuple):
@@ -82,20 +86,34 @@ def _replicate(record: Record) -> str:
 
 
 def _answers(record: Record, values: Floats) -> list[Answer]:
-    right = right_rows(record, outcomes(record.samples, record.texts))
-    scores = (record.result.task.kind == "generation" and _own_scores(record, values)) or [*map(float, right)]
-    rows = zip(record.samples, record.texts, right, scores, strict=True)
-    return [Answer(sample, text, matches or own == 1, own) for sample, text, matches, own in rows]
+    rows = zip(record.samples, record.texts, marks(record, values), strict=True)
+    return [Answer(sample, text, score == 1, score) for sample, text, score in rows]
 
 
-def _own_scores(record: Record, values: Floats) -> list[float] | None:
-    """`values` are what the statistics read. Under a corpus metric, such as BLEU, those are no scores of a row."""
-    name = next(iter(record.result.metrics))
-    if stored_scores(record, name) or {*values.tolist()} <= {0, 1}:
-        return list(values.tolist())
-    if not is_built_in(name):
-        return None
-    (metric,), answered = load_metrics(name, None), outcomes(record.samples, record.texts)
-    if isinstance(metric.scorer(answered[:1]), RowMean):
-        return list(values.tolist())
-    return [round(score(metric, [each]), DIGITS) for each in answered]
+def marks(record: Record, values: Floats | None = None) -> list[float]:
+    """Each row's own score by the leading metric. A row is right if that is 1.
+
+    `values` are what the statistics read, where those are at hand. Under a corpus metric, such as BLEU, they are no
+    scores of single rows.
+    """
+    name, answered = next(iter(record.result.metrics)), outcomes(record.samples, record.texts)
+    if stored := stored_scores(record, name):
+        return stored
+    matches = [float(outcome.prediction.strip() in map(str.strip, outcome.references)) for outcome in answered]
+    if record.result.task.kind != "generation" or not is_built_in(name):
+        return matches
+    if name == "execution-accuracy":
+        return list((_executed(record, name, matches) if values is None else values).tolist())
+    (metric,) = load_metrics(name, None)
+    scorer = metric.scorer(answered)
+    own = scorer.values.tolist() if isinstance(scorer, RowMean) else [score(metric, [outcome]) for outcome in answered]
+    # BLEU and SARI give a short answer less than 1 even where it is the reference itself.
+    return [round(max(value, match), DIGITS) for value, match in zip(own, matches, strict=True)]
+
+
+def _executed(record: Record, name: str, matches: list[float]) -> Floats:
+    try:
+        return stored_performance(record, [name]).scores.rows
+    except KshotError as error:
+        log.warning(f"The queries cannot be run again, so only the same text counts as right. {error}")
+        return np.array(matches)

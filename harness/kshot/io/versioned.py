@@ -1,7 +1,7 @@
 """The one reader of files that carry a `format`: those that people write in YAML, and those that kshot stores."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -14,17 +14,19 @@ from kshot.io.limits import FILE_BYTES
 
 M = TypeVar("M", bound=BaseModel)
 
+Migration = Callable[[dict[str, Any]], dict[str, Any]]
+
 _REPEAT = "Repeat the command that wrote it."
 
 
-def read_written(path: Path, model: type[M], kind: str) -> M:
+def read_written(path: Path, model: type[M], kind: str, migrate: Migration = dict) -> M:
     """A person's YAML file. Its faults are listed key by key."""
     from kshot.io.yaml import read_yaml
 
     if not isinstance(content := read_yaml(path), dict):
         raise KshotError(f"{path} is not a {kind}. It must be a mapping, such as `format: {_newest(model)}`.")
     try:
-        return validated(content, model, f"The {kind} {path}")
+        return validated(migrate(content), model, f"The {kind} {path}")
     except ValidationError as error:
         problems = list(dict.fromkeys(_explain(problem, model) for problem in error.errors()))
         raise KshotError("\n  ".join([f"{path} is not a valid {kind}:", *problems[:10]])) from None

@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Literal, NamedTuple, Protocol, Self, cast
 
-from kshot.errors import KshotError
-from kshot.models.meter import Meter, Usage
+from kshot.errors import KshotError, quoted
+from kshot.models.meter import Charge, Meter, Prices, Source, Usage, prices_of
 from kshot.models.reasoning import has_ended
 from kshot.settings import ModelSettings
 
@@ -27,15 +28,33 @@ One that ends with an empty turn of the assistant's stands for the place where a
 Ending = Literal["finished", "cut", "refused"]
 
 
+class Dialect(NamedTuple):
+    """How a server turned out to want its requests for text."""
+
+    cap: str = "max_tokens"  # the name of the cap on the output
+    stop: bool = True  # whether it is sent stop strings
+    penalties: bool = False  # whether it is told to turn its penalties off
+    schema: bool = False  # whether it is asked to hold a reply to the labels
+
+
+class Receipt(NamedTuple):
+    """What is known of a server's answer, beside its content. A local model's is empty."""
+
+    usage: Usage | None = None
+    model: str | None = None  # as the server's reply names it
+    dialect: Dialect | None = None
+
+
 class Reply(str):
-    """Generated text that knows how it ended, and what a server counted for it."""
+    """Generated text that knows how it ended. `room` is how many tokens were added to its cap, for reasoning."""
 
     ending: Ending
-    usage: Usage | None
+    receipt: Receipt
+    room: int
 
-    def __new__(cls, text: str, ending: Ending = "finished", usage: Usage | None = None) -> Self:
+    def __new__(cls, text: str, ending: Ending = "finished", receipt: Receipt | None = None, room: int = 0) -> Self:
         reply = super().__new__(cls, text)
-        reply.ending, reply.usage = ending, usage
+        reply.ending, reply.receipt, reply.room = ending, receipt or Receipt(), room
         return reply
 
 
@@ -53,12 +72,14 @@ class Generation:
 
     With `whole` it asks for a reply that a reader will take apart. Nothing is removed from that. A conversation's
     goes on to the end of the turn, and plain text at least to a stop string that comes after the answer.
+    A server that can hold its reply to `labels` is asked to.
     """
 
     prompt: Prompt
     stop: tuple[str, ...]
     max_new_tokens: int
     whole: bool = False
+    labels: tuple[str, ...] = ()
 
     def finished(self, text: str) -> bool:
         """Whether the model may stop after this text."""
@@ -66,10 +87,10 @@ class Generation:
             return False
         return not self.whole or (isinstance(self.prompt, str) and has_ended(text, self.stop))
 
-    def reply(self, text: str, cut: bool, usage: Usage | None = None) -> Reply:
+    def reply(self, text: str, cut: bool, receipt: Receipt | None = None) -> Reply:
         """The answer to this request, from all that the model wrote. `cut` says that it reached the cap."""
         kept = text if self.whole else before_stop(text, self.stop)
-        return Reply(kept, "cut" if cut and kept == text else "finished", usage)
+        return Reply(kept, "cut" if cut and kept == text else "finished", receipt)
 
 
 class Score(NamedTuple):
@@ -82,9 +103,9 @@ class Score(NamedTuple):
 class ServedScores(list[Score]):
     """Scores from a server, with what it counted for them. There are none if it refused the prompt."""
 
-    def __init__(self, scores: Sequence[Score], usage: Usage | None) -> None:
+    def __init__(self, scores: Sequence[Score], receipt: Receipt) -> None:
         super().__init__(scores)
-        self.usage = usage
+        self.receipt = receipt
 
 
 Request = Scoring | Generation
@@ -93,8 +114,8 @@ Answered = list[tuple[int, Answer]]
 """Some finished requests, each by its position in the caller's list."""
 
 
-def usage_of(answer: Answer) -> Usage | None:
-    return answer.usage if isinstance(answer, Reply | ServedScores) else None
+def receipt_of(answer: Answer) -> Receipt:
+    return answer.receipt if isinstance(answer, Reply | ServedScores) else Receipt()
 
 
 def require_scores(request: Request, answer: Answer) -> None:
@@ -157,11 +178,21 @@ class Model(ABC):
     tokenizer: Tokenizer
     settings: ModelSettings = ModelSettings()
     request: Mapping[str, object] = {}  # what `--request` changes in each call to a server
+    answered_by: str | None = None  # the model that a server's replies have named so far
+    reasoning: Literal["unknown", "none", "needs room", "endless"] = "unknown"  # as its replies so far show
 
     @cached_property
     def meter(self) -> Meter:
-        """A command that opens several models gives them all the first one's, so that its caps hold for the sum."""
+        """A command gives all its models the same one, so that its caps hold for the sum."""
         return Meter(self.settings)
+
+    @cached_property
+    def prices(self) -> Prices | None:
+        return prices_of(self.settings)
+
+    @property
+    def is_served(self) -> bool:
+        return self.identity.dtype == "server"
 
     @cached_property
     def asked_again(self) -> set[Request] | None:
@@ -171,7 +202,7 @@ class Model(ABC):
     @property
     def is_metered(self) -> bool:
         """Whether tokens are worth counting for each request, which takes time."""
-        return self.identity.dtype == "server" or self.meter.prices is not None
+        return self.is_served or self.prices is not None
 
     @abstractmethod
     def answer(self, requests: Sequence[Request]) -> Iterator[Answered]:
@@ -179,22 +210,41 @@ class Model(ABC):
 
     def answer_within_caps(self, requests: Sequence[Request]) -> Iterator[Answered]:
         """`answer`, with each request counted by the meter. Raises `CapReached` rather than pass a cap."""
-        meter, start = self.meter, 0
+        start = 0
         while start < len(requests):
-            estimates = (self.usage(requests[at]) for at in range(start, len(requests)))
-            batch = requests[start : start + meter.allowed(len(requests) - start, estimates)]
+            estimates = (self.charge(request).cost for request in islice(requests, start, None))
+            batch = requests[start : start + self.meter.allowed(self.identity.name, len(requests) - start, estimates)]
             for answered in self.answer(batch):
-                meter.requests += len(answered)
-                for at, answer in answered if self.is_metered else ():
-                    meter.add(self.usage(batch[at], answer), self.usage(batch[at]))
-                yield [(start + at, answer) for at, answer in answered]
+                for position, answer in answered:
+                    self.count(batch[position], answer)
+                yield [(start + position, answer) for position, answer in answered]
             start += len(batch)
+
+    def charge(self, request: Request, answer: Answer | None = None) -> Charge:
+        return Charge.of(self.usage(request, answer), self.prices) if self.is_metered else Charge(1)
+
+    def count(self, request: Request, answer: Answer, cached: bool = False) -> None:
+        estimate = self.charge(request).cost if self.prices else 0
+        from_cache: Source = "cache" if self.is_metered else "unpaid cache"
+        self.meter.add(self.identity.name, self.charge(request, answer), estimate, from_cache if cached else "model")
+
+    def check_answered_by(self, name: str | None) -> None:
+        """Answers of two models would make a retriever look better or worse than it is."""
+        self.answered_by = self.answered_by or name
+        if name and name != self.answered_by:
+            raise KshotError(
+                f"The server has answered for {self.identity.name} with two models, {quoted(self.answered_by)} and "
+                f"{quoted(name)}, so the scores could not be compared. Give --model a name that means one version, or "
+                "add a --revision of your own, under which every answer is asked for anew."
+            )
 
     def usage(self, request: Request, answer: Answer | None = None) -> Usage:
         """As the server counted it, or else an estimate. Without an answer, the output is taken to reach its cap."""
-        if answer is not None and (counted := usage_of(answer)):
+        if answer is not None and (counted := receipt_of(answer).usage):
             return counted
         most = self._most_usage(request)
+        if isinstance(answer, Reply):
+            most = most._replace(output=most.output + answer.room)
         if isinstance(answer, Reply) and answer.ending == "cut":  # its reasoning may not be in the text
             return most
         return most._replace(output=min(most.output, self.tokenizer.count(answer))) if isinstance(answer, str) else most

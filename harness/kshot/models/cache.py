@@ -8,7 +8,19 @@ from typing import Any
 from kshot.errors import log
 from kshot.io.hashing import digest
 from kshot.io.progress import progress
-from kshot.models.base import Answer, Model, Reply, Request, Score, Scoring, ServedScores, require_scores, usage_of
+from kshot.models.base import (
+    Answer,
+    Dialect,
+    Model,
+    Receipt,
+    Reply,
+    Request,
+    Score,
+    Scoring,
+    ServedScores,
+    receipt_of,
+    require_scores,
+)
 from kshot.models.meter import Usage
 from kshot.models.store import Store
 
@@ -48,6 +60,10 @@ class CachedModel:
         """Hand the model all that is missing at once, so that it can share work, and store each part as it comes."""
         answers, missing = self.look_up(requests)
         self._spent.cached += len(answers)
+        for request, answer in answers.items():
+            self._model.check_answered_by(receipt_of(answer).model)
+            if self._model.meter.is_new((self._model.identity, request)):
+                self._model.count(request, answer, cached=True)
         if missing:
             answers |= self._compute(missing)
         if self._is_faulty is None:
@@ -64,6 +80,8 @@ class CachedModel:
                 new = {requests[index]: answer for index, answer in answered}
                 if new:
                     self._store.put({self._key(request): _encode(answer) for request, answer in new.items()})
+                for request in new:
+                    self._model.meter.is_new((self._model.identity, request))
                 if self._model.asked_again is not None:
                     self._model.asked_again.update(new)
                 answers |= new
@@ -78,25 +96,29 @@ class CachedModel:
         return self._is_faulty(request, answer) if self._is_faulty else not answer
 
     def _key(self, request: Request) -> str:
+        question: list[object]
         if isinstance(request, Scoring):
-            question: tuple[object, ...] = request.choices
+            question = [*request.choices]
         else:
-            question = (request.stop, request.max_new_tokens, *["whole"] * request.whole)
+            question = [request.stop, request.max_new_tokens]
+            question += ["whole"] if request.whole else []
+            question += [request.labels] if request.labels and self._model.is_served else []
         prompt = self._model.tokenizer.render(request.prompt)
         return digest(self._model.identity, isinstance(request.prompt, str), prompt, question)
 
 
 def _encode(answer: Answer) -> bytes:
     """The text or the scores alone, unless there is more to say."""
-    ending, usage = answer.ending if isinstance(answer, Reply) else "finished", usage_of(answer)
-    plain = ending == "finished" and usage is None
-    return json.dumps(answer if plain else {"answer": answer, "ending": ending, "usage": usage}).encode()
+    ending, receipt = answer.ending if isinstance(answer, Reply) else "finished", receipt_of(answer)
+    plain = ending == "finished" and receipt == Receipt()
+    return json.dumps(answer if plain else {"answer": answer, "ending": ending, **receipt._asdict()}).encode()
 
 
 def _decode(stored: bytes) -> Answer:
     found = json.loads(stored)
-    parts: dict[str, Any] = found if isinstance(found, dict) else {"answer": found, "ending": "finished", "usage": None}
-    answer, usage = parts["answer"], parts["usage"] and Usage(*parts["usage"])
-    if isinstance(answer, str):
-        return Reply(answer, parts["ending"], usage)
-    return ServedScores([Score(*score) for score in answer], usage)
+    parts: dict[str, Any] = found if isinstance(found, dict) else {"answer": found, "ending": "finished"}
+    usage, dialect = parts.get("usage"), parts.get("dialect")
+    receipt = Receipt(usage and Usage(*usage), parts.get("model"), dialect and Dialect(*dialect))
+    if isinstance(parts["answer"], str):
+        return Reply(parts["answer"], parts["ending"], receipt)
+    return ServedScores([Score(*score) for score in parts["answer"]], receipt)

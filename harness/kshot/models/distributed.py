@@ -17,7 +17,7 @@ from torch import distributed
 from torch.distributed import ProcessGroup
 
 from kshot.errors import KshotError
-from kshot.models.base import Answered, Model, Request
+from kshot.models.base import Answered, Model, ModelIdentity, Request
 from kshot.models.local import LocalModel
 from kshot.settings import ModelSettings
 
@@ -30,6 +30,7 @@ _PATIENCE = timedelta(days=7)
 
 class _Order(NamedTuple):
     settings: ModelSettings
+    identity: ModelIdentity
     shares: list[dict[int, Request]]  # for each process, its requests by position
 
 
@@ -51,7 +52,7 @@ class DistributedModel(Model):
         self._model, self._size, self._assemble = model, size, assemble
 
     def answer(self, requests: Sequence[Request]) -> Iterator[Answered]:
-        group, order = self._assemble(), _Order(self._model.settings, self._shares(requests))
+        group, order = self._assemble(), _Order(self._model.settings, self.identity, self._shares(requests))
         _broadcast(group, order)
         for rounds in _rounds(group, self._model.answer, order):
             yield [answer for each in rounds for answer in each.answered]
@@ -94,7 +95,9 @@ def serve(group: ProcessGroup) -> Any:
 
     def answer(requests: Sequence[Request]) -> Iterator[Answered]:
         nonlocal model
-        model = model or LocalModel(order.settings)
+        if model is None or model.settings != order.settings:
+            model = LocalModel(order.settings)
+        _check_same(model.identity, order.identity)
         yield from model.answer(requests)
 
     while isinstance(order := _broadcast(group, None), _Order | _Work):
@@ -105,6 +108,16 @@ def serve(group: ProcessGroup) -> Any:
         for _ in _rounds(group, answer, order):
             pass
     return order
+
+
+def _check_same(ours: ModelIdentity, main: ModelIdentity) -> None:
+    """On another machine, the same name may mean other files, and `--dtype auto` another precision."""
+    for field, own, wanted in zip(ours._fields, ours, main, strict=True):
+        if own != wanted:
+            raise KshotError(
+                f"{main.name} is another model here: its {field} is {own}, and the main process has {wanted}. "
+                "Give every machine the same files, and name the --revision and the --dtype."
+            )
 
 
 def dismiss(group: ProcessGroup, result: object) -> None:

@@ -28,15 +28,14 @@ T = TypeVar("T")
 _READY = b"ready\n"
 
 
-def with_local_model(settings: ModelSettings, work: Callable[[Model], T]) -> T:
-    """Do `work` once, in the main process, with a model that every process helps to run."""
-    cpu = wants_cpu(settings.device) or not torch.cuda.is_available()
-    if (launched := _launched_processes(settings)) > 1:
-        if (group := _join(launched, cpu)).rank():
-            return cast("T", serve(group))
-        result = work(DistributedModel(LocalModel(settings), launched, lambda: group))
-        dismiss(group, result)
-        return result
+def with_local_model(settings: ModelSettings, work: Callable[[Model], T], launched: int) -> T:
+    """Do `work` once, with a model that every process helps to run. A launcher has started `launched` of them."""
+    if launched > 1:
+        return in_the_main_process(
+            settings, lambda group: work(DistributedModel(LocalModel(settings), launched, lambda: group)), launched
+        )
+    _check_launch(settings, launched)
+    cpu = _on_the_cpu(settings)
     if settings.processes == 1:
         return work(LocalModel(settings))
     if not cpu and settings.processes > torch.cuda.device_count():
@@ -46,14 +45,22 @@ def with_local_model(settings: ModelSettings, work: Callable[[Model], T]) -> T:
         return work(DistributedModel(LocalModel(settings), settings.processes, assemble))
 
 
-def world_size() -> int:
-    """How many processes a launcher started, by torch's or MPI's variables; 0 without a launcher."""
-    sizes = [os.environ.get(name, "") for name in ("WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE")]
-    return max((int(size) for size in sizes if size.isdecimal()), default=0)
+def in_the_main_process(settings: ModelSettings, work: Callable[[ProcessGroup], T], launched: int) -> T:
+    """The others do what the main process asks of them, and then get its result."""
+    _check_launch(settings, launched)
+    group = _join(launched, _on_the_cpu(settings))
+    if group.rank():
+        return cast("T", serve(group))
+    result = work(group)
+    dismiss(group, result)
+    return result
 
 
-def _launched_processes(settings: ModelSettings) -> int:
-    launched = world_size()
+def _on_the_cpu(settings: ModelSettings) -> bool:
+    return wants_cpu(settings.device) or not torch.cuda.is_available()
+
+
+def _check_launch(settings: ModelSettings, launched: int) -> None:
     if not launched and settings.processes == 1 and {"ACCELERATE_USE_CPU", "MASTER_PORT"} <= os.environ.keys():
         raise KshotError(
             "`accelerate launch` was asked for several processes but started only one, as it does on a CPU without "
@@ -68,7 +75,6 @@ def _launched_processes(settings: ModelSettings) -> int:
         )
     if max(launched, settings.processes) > 1 and settings.device == "spread":
         raise KshotError("--device spread gives all GPUs to one process. Leave it out, or use a single process.")
-    return launched
 
 
 def _join(count: int, cpu: bool) -> ProcessGroup:

@@ -1,8 +1,11 @@
-"""What a command has asked of a model, what that costs, and the caps on both."""
+"""The one meter: what a command has asked of its model, its judges and its encoders, and the caps on all of that."""
 
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from kshot.errors import KshotError, log
 from kshot.settings import ModelSettings
@@ -31,74 +34,146 @@ class Prices(NamedTuple):
         return (usage.input * self.input + usage.output * self.output) / 1e6
 
 
+def prices_of(settings: ModelSettings) -> Prices | None:
+    return None if settings.input_price is None else Prices(settings.input_price, settings.output_price or 0)
+
+
+class Charge(NamedTuple):
+    """Some requests, with their tokens and what those cost. Without prices they cost 0."""
+
+    requests: int = 0
+    usage: Usage = Usage()
+    cost: float = 0
+
+    @classmethod
+    def of(cls, usage: Usage, prices: Prices | None, requests: int = 1) -> "Charge":
+        return cls(requests, usage, prices.of(usage) if prices else 0)
+
+    def plus(self, other: "Charge") -> "Charge":
+        return Charge(self.requests + other.requests, Usage.total([self.usage, other.usage]), self.cost + other.cost)
+
+
 class Bill(NamedTuple):
-    """What one command has computed. Answers from the cache are not on it."""
+    """What one command has computed, with its judges and encoders. Answers from the cache are not on it."""
 
     input_tokens: int
     output_tokens: int
     estimated: bool  # unless a server counted them all
     cost: float | None  # None without prices
+    requests: int
+
+
+Source = Literal["model", "cache", "unpaid cache"]
 
 
 class CapReached(KshotError):
-    """A command has computed as much as it may. All that it computed is in the cache."""
+    """A job has computed as much as it may. All that it computed is in the cache."""
 
 
 class Meter:
-    """Counts the requests that are computed. Answers from the cache cost nothing, and never get here."""
+    """The caps hold for the job, which includes what it takes from the cache. So a rerun gets no fresh allowance.
 
-    def __init__(self, settings: ModelSettings) -> None:
-        self._max_requests, self._max_spend = settings.max_requests, settings.max_spend
-        priced = settings.input_price is not None
-        self.prices = Prices(settings.input_price or 0, settings.output_price or 0) if priced else None
-        self._counts_tokens = priced or settings.base_url is not None
-        self.requests, self.usage = 0, Usage()
-        self._overrun = 1.0  # the most that a request has cost, in multiples of its estimate
+    In a `dry` run nothing is sent, and the meter counts what would be.
+    """
 
-    @property
-    def spent(self) -> float | None:
-        return None if self.prices is None else self.prices.of(self.usage)
+    def __init__(self, settings: ModelSettings, dry: bool = False) -> None:
+        self.settings, self.dry, self.prices = settings, dry, prices_of(settings)
+        self.encoder_prices = self.prices if settings.encoder_price is None else Prices(settings.encoder_price, 0)
+        self.computed = Charge()  # by this command
+        self.job = Charge()  # the same, with the answers that it found in the cache
+        self._counted: set[Hashable] = set()
+        self._unpaid = 0  # of those found in the cache: a local model's, without prices
+        self._overruns: dict[str, float] = {}  # by model, the most that a request has cost in multiples of its estimate
 
     @property
     def bill(self) -> Bill | None:
-        """None for a local model without prices, whose tokens are not counted."""
-        return Bill(*self.usage, self.spent) if self._counts_tokens else None
+        """None if only a local model without prices was asked, whose tokens are not counted."""
+        if self.prices is None and self.settings.base_url is None and self.computed.usage == Usage():
+            return None
+        return Bill(*self.computed.usage, self._cost(), self.computed.requests)
 
-    def add(self, usage: Usage, estimate: Usage) -> None:
-        self.usage = Usage.total([self.usage, usage])
-        if self.prices and (expected := self.prices.of(estimate)):
-            self._overrun = max(self._overrun, self.prices.of(usage) / expected)
+    def is_new(self, key: Hashable) -> bool:
+        """Whether the job needs this answer for the first time. A second time costs nothing."""
+        new = key not in self._counted
+        self._counted.add(key)
+        return new
 
-    def allowed(self, missing: int, estimates: Iterable[Usage]) -> int:
-        """How many of the missing requests may be sent now, given the most that each should use. Never none."""
-        count = missing if self._max_requests is None else min(missing, self._max_requests - self.requests)
+    def add(self, model: str, charge: Charge, estimate: float = 0, source: Source = "model") -> None:
+        """`estimate` is what the requests were thought to cost."""
+        self.job = self.job.plus(charge)
+        if source == "model":
+            self.computed = self.computed.plus(charge)
+        elif source == "unpaid cache":
+            self._unpaid += charge.requests
+        self._overruns[model] = max(self._overruns.get(model, 1), charge.cost / estimate if estimate else 1)
+
+    def allowed(self, model: str, missing: int, estimates: Iterable[float]) -> int:
+        """How many of the missing requests may be sent now, given the most that each should cost. Never none."""
+        max_requests, max_spend = self.settings.max_requests, self.settings.max_spend
+        count = min(missing, self._requests_left())
         if count < 1:
-            raise self._stop(f"--max-requests {self._max_requests}", missing)
-        if self._max_spend is None or self.prices is None:
+            raise self._stop(f"--max-requests {max_requests}", missing)
+        if max_spend is None:
             return count
-        # Estimates can be low. So the first request goes alone, and no later batch may take over half of what is left.
-        left, planned = self._max_spend - self.prices.of(self.usage), 0.0
+        # Estimates can be low. So a model's first request goes alone, and no later batch takes over half of the rest.
+        left, planned = max_spend - self.job.cost, 0.0
         for sent, estimate in enumerate(islice(estimates, count)):
-            planned += self.prices.of(estimate) * self._overrun
+            planned += estimate * self._overruns.get(model, 1)
             if not sent and planned > left:
-                cap = f"--max-spend {self._max_spend:g}, as the next request could cost {amount(planned)}"
-                raise self._stop(cap, missing)
-            if sent and (planned > left / 2 or not self.requests):
+                raise self._stop(
+                    f"--max-spend {max_spend:g}, as the next request could cost {amount(planned)}", missing
+                )
+            if sent and (planned > left / 2 or model not in self._overruns):
                 return sent
         return count
 
+    def require(self, model: str, charge: Charge) -> None:
+        """Stop unless there is room for all these requests."""
+        if charge.requests > self._requests_left():
+            raise self._stop(f"--max-requests {self.settings.max_requests}, as {model} needs more", charge.requests)
+        self.allowed(model, charge.requests, [charge.cost])
+
     def log(self) -> None:
-        if self.usage != Usage():
-            counted = "by estimate" if self.usage.estimated else "as the server counted"
-            cost = "" if self.spent is None else f" They cost {amount(self.spent)}."
-            log.info("Tokens: %s read and %s written, %s.%s", *(f"{n:,}" for n in self.usage[:2]), counted, cost)
+        usage = self.computed.usage
+        if usage != Usage():
+            counted = "by estimate" if usage.estimated else "as the server counted"
+            cost = "" if self._cost() is None else f" They cost {amount(self.computed.cost)}."
+            log.info(f"Tokens: {usage.input:,} read and {usage.output:,} written, {counted}.{cost}")
+
+    def _requests_left(self) -> int:
+        most = self.settings.max_requests
+        return sys.maxsize if most is None else most - self.job.requests + self._unpaid
+
+    def _cost(self) -> float | None:
+        return self.computed.cost if self.prices or self.computed.cost else None
 
     def _stop(self, cap: str, missing: int) -> CapReached:
-        cost = "" if self.spent is None else f" for {amount(self.spent)}"
+        cost = "" if self._cost() is None else f" for {amount(self.computed.cost)}"
+        paid_before = self.job.requests - self.computed.requests - self._unpaid
+        earlier = f", beside {paid_before:,} from the cache, which count too" if paid_before else ""
+        way_on = "the same command with a higher cap" if self.bill or paid_before else "the same command"
         return CapReached(
-            f"Stopped at {cap}. {self.requests:,} request(s) were computed{cost}, and at least {missing:,} are still "
-            "missing. The answers are cached: the same command, or one with a higher cap, goes on from there."
+            f"Stopped at {cap}. {self.computed.requests:,} request(s) were computed{cost}{earlier}, and at least "
+            f"{missing:,} are still missing. The answers are cached: {way_on} goes on from there."
         )
+
+
+_running: ContextVar[Meter | None] = ContextVar("meter", default=None)
+
+
+@contextmanager
+def metering(meter: Meter) -> Iterator[None]:
+    """Judges and encoders are reached through metrics and plugins, and find the command's meter here."""
+    token = _running.set(meter)
+    try:
+        yield
+    finally:
+        _running.reset(token)
+
+
+def running_meter() -> Meter | None:
+    """None outside a command, as in a selector."""
+    return _running.get()
 
 
 def known(calls: Sequence[Usage | None]) -> Usage | None:

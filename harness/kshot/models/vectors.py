@@ -33,8 +33,13 @@ def finite(vectors: Vectors, encoder: str, remedy: str = "Check its weights.") -
     return vectors
 
 
-def cached_vectors(name: str, identity: object, texts: Sequence[T], compute: Callable[[list[T]], Vectors]) -> Vectors:
-    """One row per text. `identity` is all else that decides a vector; `compute` gets only texts that are not cached."""
+def cached_vectors(
+    name: str, identity: object, texts: Sequence[T], compute: Callable[[list[T]], Vectors], keep: bool = True
+) -> Vectors:
+    """One row per text. `identity` is all else that decides a vector; `compute` gets only texts that are not cached.
+
+    Unless `keep`, what it computes is not stored.
+    """
     store = Store("embeddings", name)
     rows: dict[T, list[int]] = {}
     for row, text in enumerate(texts):
@@ -56,7 +61,8 @@ def cached_vectors(name: str, identity: object, texts: Sequence[T], compute: Cal
             by_length = sorted(rows, key=lambda text: len(str(text)))  # like lengths need least padding
             for batch in _batches(by_length, _TEXTS_PER_COMMIT):
                 computed = dict(zip(batch, compute(batch), strict=True))
-                store.put({digest(identity, text): each.astype("<f4").tobytes() for text, each in computed.items()})
+                if keep:
+                    store.put({digest(identity, text): row.astype("<f4").tobytes() for text, row in computed.items()})
                 for text, vector in computed.items():
                     fill(text, vector)
                 advance(len(batch))

@@ -6,7 +6,7 @@ from typing import Any
 from kshot.inspection.answers import Answer
 from kshot.inspection.findings import Errors
 from kshot.inspection.pool import KnownPool
-from kshot.results.rows import fault_of
+from kshot.inspection.rows import fault_of
 from kshot.stats.comparison import Performance
 
 POOL_LINES = 25  # the candidates that the page lists, and marks among the demonstrations

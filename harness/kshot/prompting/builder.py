@@ -19,6 +19,7 @@ from kshot.settings import PromptSettings
 CONTENT_FREE_INPUTS = ("N/A", "[MASK]", "")
 _SPARE_TOKENS_FOR_A_LABEL = 8
 _SPARE_TOKENS_IN_A_TURN = 32  # which ends by itself, and may put a sentence or a JSON object around the label
+REASONING_TOKENS = 4096
 _FINISHED = Message("assistant", "")
 
 
@@ -30,6 +31,11 @@ class Built:
     demos: tuple[Demo, ...]  # in prompt order
     tokens: int  # the size of the largest request
     inputs_cut: int  # the query's and the demonstrations'
+
+    def room(self, budget: int) -> int:
+        """How many tokens a reply may spend on reasoning, beyond its cap."""
+        request = self.requests[0]
+        return min(REASONING_TOKENS, budget - self.tokens) if isinstance(request, Generation) and request.whole else 0
 
     def recorded(self, scoring: str) -> tuple[Request, ...]:
         """The requests whose prompts a record keeps: not those that only calibrate."""
@@ -64,7 +70,9 @@ class PromptBuilder:
         layout = _Layout(*literals(template.demonstration))
         self._layout = layout.reversed() if self.scoring == "channel" else layout
         self.descriptions = descriptions_of(task, settings.label_descriptions)
-        self.lists_labels = settings.list_labels or settings.label_descriptions is not None
+        must_write_one = self.scoring == "generation" and bool(task.labels)
+        wanted = must_write_one if settings.list_labels is None else settings.list_labels
+        self.lists_labels = wanted or settings.label_descriptions is not None
         labels = label_list(task, template, self.descriptions) if self.lists_labels else ""
         self._preamble = [part for part in (template.preamble, labels) if part]
         self._system = [settings.system] if settings.system else []
@@ -96,6 +104,7 @@ class PromptBuilder:
                 f"{with_best(0).tokens:,} tokens, and the budget is {self.budget:,}. Use a model with a longer context "
                 "or a larger --max-tokens, lower --max-new-tokens, or shorten the input: `--cut start` does that for "
                 "your own files, and a template's `cut` for a task."
+                + (" --no-list-labels leaves out the list of labels." if self.lists_labels else "")
             )
         return with_best(count)
 
@@ -122,7 +131,7 @@ class PromptBuilder:
 
     def with_scoring(self, scoring: str) -> "PromptBuilder":
         reading = self._rule if scoring == "generation" else self.settings.reading
-        settings = replace(self.settings, scoring=scoring, reading=reading)
+        settings = replace(self.settings, scoring=scoring, reading=reading, list_labels=self.lists_labels)
         return PromptBuilder(self._task, self._template, self._tokenizer, settings)
 
     def pairs(self, demos: Sequence[Demo]) -> list[tuple[str, str]]:
@@ -155,7 +164,9 @@ class PromptBuilder:
             return tuple(self._scoring(flipped, choice, [text]) for choice in query.choices)
         if self.scoring == "generation":
             stop = stop_strings(self._task, self._rule, self._tokenizer.chat)
-            return (Generation(self._prompt(pairs, text)[0], stop, self._cap(query), whole=self._rule != "literal"),)
+            whole = self._rule != "literal"
+            labels = query.choices if self._task.kind == "classification" and self._tokenizer.chat and whole else ()
+            return (Generation(self._prompt(pairs, text)[0], stop, self._cap(query), whole, labels),)
         texts = (text, *CONTENT_FREE_INPUTS) if self.scoring == "calibrated" else (text,)
         return tuple(self._scoring(pairs, each, query.choices) for each in texts)
 

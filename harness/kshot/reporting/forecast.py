@@ -43,11 +43,13 @@ class Forecast(Document):
     estimated: bool = False  # the tokens, since only the server can count them
     cost: float | None = None  # of the requests to compute, if each output reaches its cap; None without prices
     methods: list[MethodForecast] = field(default_factory=list)  # empty without prices
+    encoder_requests: int = 0  # to a served encoder
+    judge_requests: int = 0  # to a served judge, at most
 
     @classmethod
     def total(cls, parts: Sequence[Self]) -> Self:
         """Of the same tasks on several models."""
-        counts = ("to_compute", "cached", "tokens", "max_new_tokens")
+        counts = ("to_compute", "cached", "tokens", "max_new_tokens", "encoder_requests", "judge_requests")
         return cls(
             parts[0].tasks,
             **{name: sum(getattr(part, name) for part in parts) for name in counts},
@@ -70,6 +72,13 @@ class Forecast(Document):
         estimate = " (a high estimate)" if self.estimated else ""
         yield Words(f"{self.to_compute:,} requests to compute, with {self.tokens:,} tokens to read{estimate}{written}.")
         yield Words(f"{self.cached:,} requests are in the cache.")
+        if self.encoder_requests:
+            yield Words(
+                f"{self.encoder_requests:,} more go to the encoder. A dry run sends none, so its prompts have other "
+                "demonstrations than the run's will."
+            )
+        if self.judge_requests:
+            yield Words(f"At most {self.judge_requests:,} more go to the judge.")
         if self.cost is not None:
             yield Words(f"The requests to compute should cost at most {amount(self.cost)}.")
         several = len({method.model for method in self.methods}) > 1

@@ -9,7 +9,7 @@ from kshot.results.records import Textless
 
 @dataclass(frozen=True)
 class QueryCost:
-    """The same whether the answers were computed or cached. A method's own questions to the model are included."""
+    """The same whether the answers were computed or cached. A method's own questions to a model are included."""
 
     input_tokens: float  # of one query, on average
     output_tokens: float | None  # None where nothing but the sizes of prompts was counted
@@ -27,6 +27,7 @@ def cost_of(records: Sequence[Textless]) -> QueryCost:
     if len(usages) < len(results):
         return QueryCost(sum(result.cost.tokens for result in results) / rows, None, served, None, None)
     usage, prices = Usage.total(usages), [result.cost.prices for result in results if result.cost.prices is not None]
-    total = sum(map(Prices.of, prices, usages)) if len(prices) == len(results) else None
+    encoding = sum(result.cost.encoding.cost for result in results if result.cost.encoding)
+    total = sum(map(Prices.of, prices, usages)) + encoding if len(prices) == len(results) else None
     per_1000 = None if total is None else 1000 * total / rows
     return QueryCost(usage.input / rows, usage.output / rows, served and usage.estimated, total, per_1000)

@@ -3,7 +3,7 @@
 import json
 import os
 import platform
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
@@ -20,6 +20,7 @@ from kshot.prompting.builder import PromptBuilder
 from kshot.prompting.reader import rule_for
 from kshot.results.records import Origin, ProtocolFacts, TaskFacts
 from kshot.settings import PromptSettings, Settings
+from kshot.trust import without_credentials
 
 _LIBRARIES = ("kshot", "torch", "transformers", "accelerate", "sentence-transformers", "faiss-cpu", "numpy", "scipy")
 
@@ -40,7 +41,12 @@ def task_facts(task: Task) -> TaskFacts:
         pool_hash=digest([(demo.id, demo.text, demo.target) for demo in task.pool]),
         rows_hash=digest([(row.query.id, row.query.text, row.query.choices, row.references) for row in task.rows]),
         revision=task.revision,
+        near_copies=None if task.originals is None else _near_copies(task, task.originals),
     )
+
+
+def _near_copies(task: Task, originals: Mapping[str, str]) -> int:
+    return sum(demo.id in originals for demo in task.pool) + sum(bool(row.original) for row in task.rows)
 
 
 def changed_since(facts: TaskFacts, task: Task) -> list[str]:
@@ -78,6 +84,8 @@ def origin(spec: str | Path | Files, settings: Settings) -> Origin:
     task = json.loads(json.dumps(asdict(spec) if isinstance(spec, Files) else spec, default=os.fspath))
     # An address may hold a password, so only that there was one is noted.
     model = asdict(settings.model) | {"base_url": settings.model.base_url and "URL"}
+    if settings.model.request:
+        model["request"] = json.dumps(without_credentials(json.loads(settings.model.request)))
     data = None if isinstance(spec, Files) else settings.data.data
     return Origin(folder=str(Path.cwd()), task=task, data=data, model=model)
 

@@ -7,10 +7,11 @@ from typing import Any, Final, Literal
 from pydantic import BaseModel, ConfigDict
 
 from kshot.io.hashing import digest
-from kshot.models.meter import Prices, Usage
+from kshot.models.base import Dialect
+from kshot.models.meter import Charge, Prices, Usage
 from kshot.prompting.reader import Fault, Rule
 
-FORMAT: Final = 2
+FORMAT: Final = 3
 
 
 class Stored(BaseModel):
@@ -31,10 +32,11 @@ class TaskFacts(Stored):
     pool_hash: str
     rows_hash: str
     revision: str | None = None  # the hub's commit that the rows are from
+    near_copies: int | None = None  # among the pool and the rows; None where none were looked for
 
     def compared(self) -> dict[str, Any]:
         """What two records of the same data agree in. Many commits hold the same rows, so the hashes decide."""
-        return self.model_dump(exclude={"revision"})
+        return self.model_dump(exclude={"revision", "near_copies"})
 
 
 class ProtocolFacts(Stored):
@@ -54,6 +56,7 @@ class ProtocolFacts(Stored):
     list_labels: bool = False
     label_descriptions: dict[str, str] | None = None
     request: dict[str, Any] | None = None  # null removes a key from what a server is sent
+    answered_by: str | None = None  # the model that a server's replies named
 
     @property
     def sampled(self) -> bool:
@@ -142,6 +145,7 @@ class Cost(Stored):
     annotation_tokens: int = 0
     usage: Usage | None = None  # of the rows and the selection, cached or not; counted on a server, or with prices
     prices: Prices | None = None
+    encoding: Charge | None = None  # of the queries, by a served encoder
 
 
 class Conditions(Stored):
@@ -152,7 +156,7 @@ class Conditions(Stored):
 class Result(Stored):
     """result.json"""
 
-    format: Literal[1, 2] = 1  # the default is left out of an entry's digest, so it stays
+    format: Literal[1, 2, 3] = 1  # the default is left out of an entry's digest, so it stays
     task: TaskFacts
     protocol: ProtocolFacts
     method: MethodFacts
@@ -165,6 +169,8 @@ class Result(Stored):
     environment: dict[str, Any]
     selected_under: Conditions | None = None  # if an analysis kept a selection that the method might not make here
     controls: dict[str, float] = {}  # beside the vote, by the first metric
+    dialect: Dialect | None = None  # how a server wanted its requests for text
+    reasoned: bool = False  # whether replies were given room to reason, beyond their cap
 
     @property
     def draw(self) -> int | None:
@@ -222,7 +228,7 @@ class Origin(Stored):
 class RunFile(Stored):
     """run.json: the folders of a command's records, beside all that it printed with --json."""
 
-    format: Literal[1, 2]
+    format: Literal[1, 2, 3]
     records: list[str]
     board: str | None = None
     results: list[dict[str, Any]] = []

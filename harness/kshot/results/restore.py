@@ -32,6 +32,7 @@ def reopen_task(record: Record, data: str | None = None, trust_code: bool = Fals
         limit=max((int(found[1]) for found in map(_QUERY.fullmatch, ids) if found), default=1),
         pool_size=facts.pool_size,
         metrics=loadable(record, trust_code) or ["exact-match"],  # none would stand for the task's own
+        near_copies="ignore" if facts.near_copies is None else "group",
     )
     with where_it_ran(record):
         spec = origin.task if isinstance(origin.task, str) else _files(origin.task)
@@ -80,7 +81,8 @@ def where_it_ran(record: Record) -> Iterator[None]:
 
 def _files(fields: dict[str, Any]) -> Files:
     """A run from before `answers` took them all as text, whatever they would be recognised as now."""
-    return Files(**fields) if "answers" in fields else Files(**fields, answers="text")
+    given: dict[str, Any] = {"answers": "text", "decimal_times": True} | fields
+    return Files(**given)
 
 
 def _origin(record: Record) -> Origin:

@@ -2,12 +2,8 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from kshot.data.metric import Metric, Outcome, Recorded, is_built_in, load_metrics, names_code
+from kshot.data.metric import Metric, Outcome, Recorded, is_built_in, names_code
 from kshot.results.records import Sample, Textless
-
-_BY_MEANING = ("number", "json-f1", "json-match", "set-f1", "set-match")
 
 
 def with_scores(samples: Sequence[Sample], metrics: Sequence[Metric], outcomes: Sequence[Outcome]) -> list[Sample]:
@@ -32,14 +28,3 @@ def stored_scores(record: Textless, name: str) -> list[float] | None:
 def loadable(record: Textless, trust_code: bool) -> list[str]:
     """The record's metrics that may be computed again. A judge is never among them."""
     return [name for name in record.result.metrics if is_built_in(name) or (trust_code and names_code(name))]
-
-
-def right_rows(record: Textless, outcomes: Sequence[Outcome]) -> list[bool]:
-    """Those with full marks, where the first metric goes by what an answer means; otherwise those that match."""
-    name = next(iter(record.result.metrics), "")
-    if name in _BY_MEANING:
-        (metric,) = load_metrics(name, None)
-        return [bool(metric.scorer([outcome])(np.ones((1, 1)))[0] == 1) for outcome in outcomes]
-    if scores := stored_scores(record, name):
-        return [score == 1 for score in scores]
-    return [outcome.prediction in outcome.references for outcome in outcomes]

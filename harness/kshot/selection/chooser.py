@@ -39,8 +39,8 @@ class Pool:
 class Chooser:
     """Chooses for one task. Methods that have the same stage, seed and draw share its annotation."""
 
-    def __init__(self, task: Task, builder: PromptBuilder, opened: OpenEncoders, model: Model, dry: bool) -> None:
-        self._task, self._builder, self._opened, self._model, self._dry = task, builder, opened, model, dry
+    def __init__(self, task: Task, builder: PromptBuilder, opened: OpenEncoders, model: Model) -> None:
+        self._task, self._builder, self._opened, self._model = task, builder, opened, model
         self.pool = cache(self._annotate)
 
     def select(
@@ -95,7 +95,7 @@ class Chooser:
         ]
 
     def _model_for(self, asker: str) -> Model:
-        return Withheld(self._model, asker) if self._dry else self._model
+        return Withheld(self._model, asker) if self._model.meter.dry else self._model
 
     @contextmanager
     def _context(self, model: Model, seed: int, rules: int) -> Iterator[tuple[Context, Resources, Spent]]:

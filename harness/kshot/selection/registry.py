@@ -1,20 +1,19 @@
 """Finds a retriever, an annotator or a trainer by its name or address."""
 
-import importlib.util
 import inspect
 import re
-import sys
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from importlib.metadata import entry_points
-from pathlib import Path
 from typing import Any, TypeVar
 
 from kshot.errors import KshotError, log, unknown
-from kshot.io.hashing import digest
+from kshot.io.code import import_file
 from kshot.plugin import Annotator, Retriever, Trainer
 from kshot.plugin.installed import installed, is_built_in
 from kshot.selection.faults import blamed_on
 from kshot.selection.method import Method, bound, default_options
+from kshot.trust import credentials_in, without_credentials
 
 T = TypeVar("T")
 
@@ -66,14 +65,24 @@ def file_of(spec: str) -> str | None:
 
 def _find(spec: Any, role: str, also: Iterable[str] = ()) -> Method[Any]:
     if isinstance(spec, type):
-        return bound(spec.__name__, spec, "")
+        return _storable(bound(spec.__name__, spec, ""))
     if not isinstance(spec, str):
         return Method(type(spec).__name__, {}, lambda: spec)
     parts = _SPEC.fullmatch(spec)
     assert parts is not None  # the second branch matches anything
     with blamed_on(spec, role):
         kind = _from_file(parts["file"], parts["attribute"]) if parts["file"] else _by_name(parts["name"], role, also)
-    return bound(spec, kind, parts["options"] or "")
+    return _storable(bound(spec, kind, parts["options"] or ""))
+
+
+def _storable(method: Method[T]) -> Method[T]:
+    """A plugin's name and options go into records and selectors, so they may hold no credential."""
+    if any(credential in method.name for credential in credentials_in(method.options)):
+        raise KshotError(
+            "An option of a retriever or an annotator holds a key or a password, and options are stored with the "
+            "results. Let the plugin read it from an environment variable."
+        )
+    return replace(method, options=without_credentials(method.options))
 
 
 def _checked(method: Method[T], role: str) -> Method[T]:
@@ -120,15 +129,7 @@ def _by_name(name: str, role: str, also: Iterable[str]) -> Any:
 
 
 def _from_file(file: str, attribute: str) -> Any:
-    path = Path(file).expanduser().resolve()
-    if not path.is_file():
-        raise KshotError(f"There is no file {file}. Give its path from the current folder.")
-    module_spec = importlib.util.spec_from_file_location(f"kshot_plugin_{digest(str(path))[:8]}", path)
-    assert module_spec is not None and module_spec.loader is not None  # it ends in .py
-    module = sys.modules[module_spec.name] = importlib.util.module_from_spec(module_spec)
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # for the modules beside it; last, so that none hides a library
-    module_spec.loader.exec_module(module)
+    module = import_file(file)
     if not callable(getattr(module, attribute, None)):
         raise unknown(
             f"class in {file}", attribute, [name for name, each in vars(module).items() if isinstance(each, type)]

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
+from kshot import migrations
 from kshot.errors import KshotError, first_line
 from kshot.plugin import Demo
 from kshot.results.records import Stored
@@ -41,9 +42,9 @@ class Bundle:
         return self.files | own | arrays | {_VECTORS: vectors.to_bytes(self.vectors)}
 
     @classmethod
-    def from_files(cls, files: FileBytes) -> Self:
+    def from_files(cls, files: FileBytes, version: int = folder.FORMAT) -> Self:
         files = dict(files)
-        recipe = Recipe.model_validate(json.loads(files.pop(_RECIPE)))
+        recipe = Recipe.model_validate(migrations.recipe(json.loads(files.pop(_RECIPE)), version))
         borrowed = Borrowed.model_validate(json.loads(files.pop(_MODELS)))
         pool = TypeAdapter(list[Demo]).validate_python([json.loads(line) for line in files.pop(_POOL).splitlines()])
         kept = vectors.from_bytes(files.pop(_VECTORS))
@@ -53,11 +54,32 @@ class Bundle:
 
 def read(source: Path) -> tuple[Path, Bundle]:
     """With the sub-folder in which the files lie."""
-    place, files = folder.read(source)
+    place, files, version = folder.read(source)
     try:
-        return place, Bundle.from_files(files)
-    except (ValueError, KeyError, RecursionError, SafetensorError) as error:
+        return place, Bundle.from_files(files, version)
+    except (ValueError, KeyError, TypeError, RecursionError, SafetensorError) as error:
         raise folder.damaged(source, first_line(error)) from error
+
+
+def check_nothing_is_lost(target: Path, successor: Bundle | None = None) -> None:
+    """Refuse to replace a selector whose rows were changed, unless its `successor` has the same changes."""
+    folder.check_free(target)
+    try:
+        saved = folder.data_of(target)
+        recipe = json.loads((saved / _RECIPE).read_bytes())
+        rows = [json.loads(line) for line in (saved / _POOL).read_bytes().splitlines()]
+    except (KshotError, OSError, ValueError):  # there is none, or nothing of it can be read
+        return
+    added_ids, removed = set(recipe.get("added", ())), set(recipe.get("removed", ()))
+    added = {(row["text"], row["target"]) for row in rows if row["id"] in added_ids}
+    if successor:
+        added -= {(demo.text, demo.target) for demo in successor.pool}
+        removed -= set(successor.recipe.removed)
+    if added or (removed := removed - added_ids):
+        raise KshotError(
+            f"The selector in {target} has changes that would be lost: {len(added):,} row(s) were added to it, and "
+            f"{len(removed - added_ids):,} removed. Nothing was written. Give another folder, or move that one away."
+        )
 
 
 def _packed(arrays: dict[str, NDArray[Any]]) -> bytes:

@@ -1,6 +1,5 @@
 """Makes a selector of one record of a run."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,19 +10,15 @@ from kshot.data.sources import Source, Sources
 from kshot.data.task import Task
 from kshot.errors import KshotError, log
 from kshot.evaluation.controls import encoder_of
+from kshot.models.base import Dialect
 from kshot.models.embedders import locate_encoder
 from kshot.models.vectors import cached_vectors
-from kshot.plugin import Retriever
 from kshot.results.controls import CLASSIFIER, COPY, MAJORITY, VOTE, WITH_ENCODER
 from kshot.results.records import MethodFacts, Origin, Record, Result
 from kshot.results.restore import model_settings, prompt_settings, reopen_task, where_it_ran
-from kshot.selection import cross_fitting
-from kshot.selection.method import Method
 from kshot.selection.registry import file_of, summaries
 from kshot.selector import counting, fidelity
-from kshot.selector.bundle import Bundle
-from kshot.selector.folder import check_free
-from kshot.selector.index import context_of
+from kshot.selector.bundle import Bundle, check_nothing_is_lost
 from kshot.selector.method import as_recorded, code_of, shippable
 from kshot.selector.models import PinnedModels, pin_of
 from kshot.selector.picking import pick
@@ -31,6 +26,7 @@ from kshot.selector.predicting import predictor_for
 from kshot.selector.recipe import Borrowed, Columns, Counting, Predictor, Recipe
 from kshot.selector.selector import Selector
 from kshot.settings import ModelSettings
+from kshot.trust import require_trust, without_credentials
 
 
 def export(
@@ -51,8 +47,10 @@ def export(
     """
     record = pick(Path(run).expanduser(), which)
     if out is not None:
-        check_free(Path(out).expanduser())
+        check_nothing_is_lost(Path(out).expanduser())
     _refuse_what_cannot_ship(record.result)
+    trusted = trust_remote_code or _is_typed(which.get("retriever"), record)
+    require_trust(f"The run {run}", [record.result.method.retriever], trusted)
     task = reopen_task(record, None if data is None else str(data))
     selector = selector_of(record, task, predict, trust_remote_code=trust_remote_code, device=device)
     if out is not None:
@@ -78,10 +76,9 @@ def selector_of(
         bundle = Bundle(recipe, list(task.pool), files | code_of(used.retriever), _encoders(used))
         settings = ModelSettings(device=device, trust_remote_code=trust_remote_code)
         models = PinnedModels(bundle, settings, recorded=used.checkpoints)
-        if used.folds:
-            bundle = replace(bundle, recipe=_cross_fitted(recipe, task, method, models))
         selector = Selector(bundle, method, models, cached_vectors)
-        fidelity.check(selector, bundle, record, [row.query for row in task.rows])
+        with models.vectors.reading(cached_vectors):  # the run has paid for its queries' vectors
+            fidelity.check(selector, bundle, record, task)
     return selector
 
 
@@ -101,16 +98,13 @@ def _predictor(used: MethodFacts, kind: str, control: str | None) -> Predictor:
     return predictors[control]
 
 
-def _cross_fitted(recipe: Recipe, task: Task, method: Method[Retriever], models: PinnedModels) -> Recipe:
-    """With the run's selection for the rows whose inputs are in the pool, which no single index would repeat."""
-    queries = [row.query for row in task.rows if row.query.id in task.twins]
-    with models.vectors.keeping({}, cached_vectors):
-        context = context_of(recipe, models)
-        selection = cross_fitting.select(method, context, task.pool, queries, recipe.prompt.k, task.twins)
-    chosen: dict[str, dict[str, list[str]]] = {}
-    for query, demos in zip(queries, selection.ranked, strict=True):
-        chosen.setdefault(task.key(query), {})[query.id] = [demo.id for demo in demos]
-    return recipe.model_copy(update={"cross_fitted": chosen})
+def _is_typed(spec: object, record: Record) -> bool:
+    """Whether the user has named the run's retriever, as the very file that the run's own folder makes of it."""
+    if spec != record.result.method.retriever or (file := file_of(record.result.method.retriever)) is None:
+        return False
+    typed = Path(file).expanduser().resolve()
+    with where_it_ran(record):
+        return Path(file).expanduser().resolve() == typed
 
 
 def _refuse_what_cannot_ship(result: Result) -> None:
@@ -151,17 +145,26 @@ def _recipe(record: Record, task: Task, tokens: Counting, predictor: Predictor) 
     source = _source(record.origin, task)
     template = task.template.model_copy(update={"input": source.input or task.template.input, "sources": Sources()})
     names = {slot: source.columns.get(slot, slot) for slot in slots(template.input)}
+    definition = {
+        "templates": {task.template_name: template},
+        "sources": Sources(),
+        "metrics": list(record.result.metrics),
+    }
     return Recipe(
         retriever=record.result.method.retriever,
         options=record.result.method.options,
         seed=record.result.seed,
-        task=task.definition.model_copy(update={"templates": {task.template_name: template}, "sources": Sources()}),
-        prompt=prompt_settings(record),
+        task=task.definition.model_copy(update=definition),
+        prompt=replace(
+            prompt_settings(record), allow_overlap=True
+        ),  # hiding a row from its own input is for evaluation
         counting=tokens,
         columns=Columns(names=names, one_line=[slot for slot in names if names[slot] in source.one_line]),
         predictor=predictor,
         rules=record.result.method.rules,
-        request=json.loads(model_settings(record).request or "{}"),
+        request=without_credentials(record.result.protocol.request or {}),
+        dialect=record.result.dialect or Dialect(),
+        reasoned=record.result.reasoned,
     )
 
 

@@ -1,10 +1,8 @@
 """Holds a new selector to the record that it was made of, before it is saved."""
 
-from collections.abc import Sequence
-
 from kshot.checkpoints.manifest import MANIFEST, Manifest
+from kshot.data.task import Task
 from kshot.errors import KshotError, log
-from kshot.plugin import Query
 from kshot.prompting.builder import PromptBuilder
 from kshot.results.records import Record, prompt_hash
 from kshot.selector import counting
@@ -15,10 +13,12 @@ _ROWS = 50
 _NEAR_TIES = 0.1  # the share of rows that rounding on other hardware may be blamed for
 
 
-def check(selector: Selector, bundle: Bundle, record: Record, queries: Sequence[Query]) -> None:
+def check(selector: Selector, bundle: Bundle, record: Record, task: Task) -> None:
     """A record has no hash of a plugin's code or of a tokenizer, so only their answers can show a change."""
     _check_checkpoints(bundle, record)
-    recipe, samples, by_id = bundle.recipe, record.samples[:_ROWS], {query.id: query for query in queries}
+    hidden = {} if record.result.protocol.allow_overlap else task.twins  # their own rows, which a selector shows
+    samples = [sample for sample in record.samples if sample.id not in hidden][:_ROWS]
+    recipe, by_id = bundle.recipe, {row.query.id: row.query for row in task.rows}
     queries = [by_id[sample.id] for sample in samples]
     tokenizer = counting.restore(recipe.counting, bundle.files)
     builder = PromptBuilder(recipe.task, recipe.template, tokenizer, recipe.prompt)

@@ -7,11 +7,11 @@ leaves the selector that was there before. Saves take turns under the folder's l
 import hashlib
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import Final, Literal
 
 from pydantic import field_validator
 
@@ -22,6 +22,7 @@ from kshot.io.hashing import digest
 from kshot.io.versioned import read_stored
 from kshot.results.records import Stored
 
+FORMAT: Final = 3
 MANIFEST = "selector.json"
 _REQUIREMENTS = "requirements.txt"
 _OWN_FILES = {MANIFEST: json_with("files")}
@@ -33,7 +34,7 @@ _LEFT_BY_A_SAVE = re.compile(rf"data-[0-9a-f]{{16}}|\.{re.escape(MANIFEST)}\.[0-
 
 
 class _Manifest(Stored):
-    format: Literal[1, 2] = 2
+    format: Literal[1, 2, 3] = FORMAT
     files: dict[str, str]
 
     @field_validator("files")
@@ -53,8 +54,8 @@ def damaged(folder: Path, cause: str) -> KshotError:
     return KshotError(f"The selector {folder} is damaged ({cause}). Copy it again, or save or export it again.")
 
 
-def read(folder: Path) -> tuple[Path, FileBytes]:
-    """The sub-folder and its files, each known to be as it was saved. It takes no lock, and needs no right to write."""
+def read(folder: Path) -> tuple[Path, FileBytes, int]:
+    """The sub-folder, its files as they were saved, and their format. It takes no lock, and needs no right to write."""
     save, manifest = _last_save(folder), _manifest(folder)
     try:
         files = {name: (folder / manifest.data / name).read_bytes() for name in manifest.files}
@@ -64,7 +65,12 @@ def read(folder: Path) -> tuple[Path, FileBytes]:
         raise damaged(folder, first_line(error)) from error
     if changed := [name for name, found in _hashes(files).items() if found != manifest.files[name]]:
         raise damaged(folder, f"{changed[0]} is not the file that was saved")
-    return folder / manifest.data, files
+    return folder / manifest.data, files, manifest.format
+
+
+def data_of(folder: Path) -> Path:
+    """The sub-folder in use. Its name stands for the selector's whole content."""
+    return folder / _manifest(folder).data
 
 
 def check_free(folder: Path) -> None:
@@ -73,10 +79,13 @@ def check_free(folder: Path) -> None:
     check_folder(folder, _OWN_FILES)
 
 
-def write(folder: Path, files: Mapping[str, bytes], requirements: Sequence[str]) -> None:
+def write(folder: Path, files: Mapping[str, bytes], requirements: Sequence[str], check: Callable[[str], None]) -> str:
+    """Return the new sub-folder's name. Under the lock, `check` gets that of the one which would be replaced."""
     check_free(folder)
     with claimed(folder, _OWN_FILES):
         old, new = _replaced(folder), _Manifest(files=_hashes(files))
+        if old and old.data != new.data:
+            check(old.data)
         spare = new
         try:
             for name, content in files.items():
@@ -89,6 +98,7 @@ def write(folder: Path, files: Mapping[str, bytes], requirements: Sequence[str])
         finally:
             if spare.data != _in_use(folder):
                 _delete(folder / spare.data, spare.files)
+    return new.data
 
 
 def _write_requirements(path: Path, requirements: Sequence[str]) -> None:

@@ -1,5 +1,6 @@
 """One state of a selector's pool, indexed. It never changes, so that copies of a selector can share it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 from numpy.typing import NDArray
 
 from kshot.data.task import row_key
+from kshot.lists import grouped
 from kshot.models.vectors import VectorCache
 from kshot.plugin import Context, Demo, Query, Retriever
 from kshot.selection.method import Method
@@ -15,7 +17,7 @@ from kshot.selection.retrieval import ask, indexed
 from kshot.selector.bundle import Bundle
 from kshot.selector.models import PinnedModels
 from kshot.selector.parsing import Parser
-from kshot.selector.predicting import Guesser
+from kshot.selector.predicting import Guess, Guesser
 from kshot.selector.recipe import Recipe
 
 Row = TypeVar("Row", Query, Demo)
@@ -41,28 +43,28 @@ class Index:
             self.guesser = Guesser(recipe.predictor, pool, context)
         self.bundle = replace(bundle, pool=pool, vectors=vectors, arrays=dict(arrays))
 
+        self._positions = grouped(range(len(pool)), lambda position: self._key(pool[position]))
         added = set(recipe.added)
         self._latest = {self._key(demo): demo for demo in pool if demo.id in added}
-        self._twins: dict[str, list[int]] = {}
-        for position, demo in enumerate(pool):
-            if not recipe.prompt.allow_overlap or (recipe.exported and self._key(demo) in self._latest):
-                self._twins.setdefault(self._key(demo), []).append(position)
 
     def select(self, queries: Sequence[Query], k: int) -> list[list[Demo]]:
         if not k:
             return [[] for _ in queries]
-        barred = {query.id: frozenset(self._twins.get(self._key(query), ())) for query in queries}
+        barred = {query.id: self._hidden(query) for query in queries}
         asked = [self._with_labels(query) for query in queries]
         ranked = ask(self.recipe.retriever, self._retriever, self.bundle.pool, asked, k, barred)
-        return [
-            self._as_scored(query, k) or self._corrected(query, demos)[:k]
-            for query, demos in zip(queries, ranked, strict=True)
-        ]
+        return [self._corrected(query, demos)[:k] for query, demos in zip(queries, ranked, strict=True)]
 
-    def correction(self, query: Query) -> Demo | None:
-        """The row that was last added for this very input, unless `fit` was told to hide such rows."""
-        shown = self.recipe.exported or self.recipe.prompt.allow_overlap
-        return self._latest.get(self._key(query)) if shown else None
+    def told(self, query: Query) -> Guess | None:
+        """The pool's answer to this very input: its latest correction, or else the commonest."""
+        key = self._key(query)
+        if key not in self._positions or not self.recipe.prompt.allow_overlap:
+            return None
+        if key in self._latest:
+            return Guess(self._latest[key].target, 1.0)
+        answers = Counter(self.bundle.pool[position].target for position in self._positions[key])
+        answer, count = answers.most_common(1)[0]
+        return Guess(answer, count / answers.total())
 
     @cached_property
     def parser(self) -> Parser:
@@ -71,20 +73,15 @@ class Index:
     def _with_labels(self, row: Row) -> Row:
         return replace(row, choices=self.labels) if self.labels and not row.choices else row
 
-    def _as_scored(self, query: Query, k: int) -> list[Demo]:
-        """What the run chose, if that came from an index which lacked the query's own row."""
-        by_query = self.recipe.cross_fitted.get(self._key(query))
-        if not by_query or k != self.recipe.prompt.k:
-            return []
-        return [self._by_id[id_] for id_ in by_query.get(query.id, next(iter(by_query.values())))]
-
-    @cached_property
-    def _by_id(self) -> dict[str, Demo]:
-        return {demo.id: demo for demo in self.bundle.pool}
+    def _hidden(self, query: Query) -> frozenset[int]:
+        """The rows with the query's input, if a correction overrules them or `fit` was told to hide them."""
+        key = self._key(query)
+        hidden = not self.recipe.prompt.allow_overlap or (self.recipe.exported and key in self._latest)
+        return frozenset(self._positions.get(key, ()) if hidden else ())
 
     def _corrected(self, query: Query, ranked: list[Demo]) -> list[Demo]:
         """A fitted selector has no run's rows to overrule. It keeps its retriever's ranks, and only breaks a tie."""
-        latest = self.correction(query)
+        latest = self._latest.get(self._key(query)) if self.recipe.prompt.allow_overlap else None
         if latest and (self.recipe.exported or (ranked and self._key(ranked[0]) == self._key(latest))):
             return [latest, *(demo for demo in ranked if demo != latest)]
         return ranked

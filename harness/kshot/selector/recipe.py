@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from kshot.data.answers import labels_in, read_set
 from kshot.data.definition import Definition, Template
+from kshot.models.base import Dialect
 from kshot.plugin import Demo
 from kshot.results.records import Stored
 from kshot.settings import PromptSettings
@@ -54,20 +55,12 @@ class Recipe(Stored):
     rules: int = 1  # those that the built-in retrievers select by
     columns: Columns | None = None  # None where the rows came from no file
     added: list[str] = Field(default_factory=list)  # the id of every row that `add` has taken, so that none recurs
+    removed: list[str] = Field(default_factory=list)  # and of every row that `remove` has
     predictor: Predictor = Predictor()
     labelled: bool = False  # the targets of a fitted selector are labels
     request: dict[str, Any] = Field(default_factory=dict)  # the run's `--request`
-    # The pool ids, by input key and query id, for rows that the run selected for with an index of part of the pool.
-    cross_fitted: dict[str, dict[str, list[str]]] = Field(default_factory=dict)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _as_version_1_meant_it(cls, stored: Any) -> Any:
-        if not isinstance(stored, dict) or not stored.get("columns") or not isinstance(stored.get("prompt"), dict):
-            return stored
-        generates = isinstance(task := stored.get("task"), dict) and task.get("kind") == "generation"
-        defaults = {"predictor": Predictor(by="copy" if generates else "vote")}
-        return defaults | stored | {"prompt": {"reading": "literal"} | stored["prompt"]}
+    dialect: Dialect = Dialect()  # how the run's server wanted its requests
+    reasoned: bool = False  # whether its replies needed room to reason
 
     @property
     def exported(self) -> bool:

@@ -11,13 +11,13 @@ from typing import Any, Self, cast
 
 from kshot.errors import KshotError, log
 from kshot.models.base import Generation, Tokenizer
-from kshot.models.server.fields import fields_sent
+from kshot.models.server.fields import decoding_fields, with_changes
 from kshot.models.vectors import VectorCache, cached_vectors
 from kshot.plugin import Demo, Query, Retriever
 from kshot.prompting.builder import Built, PromptBuilder
 from kshot.selection.method import Method
 from kshot.selector import counting, inputs
-from kshot.selector.bundle import Bundle, read
+from kshot.selector.bundle import Bundle, check_nothing_is_lost, read
 from kshot.selector.fitting import DEMONSTRATION, are_labelled, plain_task
 from kshot.selector.folder import FileBytes, unpacked, write
 from kshot.selector.index import Index
@@ -30,6 +30,8 @@ from kshot.selector.requirements import requirements
 from kshot.selector.vectors import uncached
 from kshot.settings import ModelSettings, PromptSettings, whole_number
 
+_Pickled = tuple[FileBytes, Method[Retriever] | None, ModelSettings, dict[Path, str]]
+
 
 class Selector:
     """Chooses demonstrations for new inputs, and builds their prompts. Get one from `fit`, `load` or `kshot.export`.
@@ -40,6 +42,7 @@ class Selector:
     def __init__(self, bundle: Bundle, method: Method[Retriever], models: PinnedModels, source: VectorCache) -> None:
         self._method, self._models, self._lock = method, models, threading.RLock()
         self._index = Index(bundle, method, models, source)
+        self._seen: dict[Path, str] = {}  # what each folder held when this selector last loaded or saved it
 
     @classmethod
     def fit(
@@ -100,10 +103,12 @@ class Selector:
         new place of an encoder's folder.
         """
         saved, bundle = read(Path(folder).expanduser().absolute())
-        method = from_folder(bundle.recipe, saved, trust_code)
+        method = from_folder(bundle.recipe, saved, trust_code or trust_remote_code)
         moved = None if encoder is None else os.fspath(encoder)
         settings = ModelSettings(device=device, trust_remote_code=trust_remote_code)
-        return cls(bundle, method, PinnedModels(bundle, settings, saved, moved), uncached)
+        selector = cls(bundle, method, PinnedModels(bundle, settings, saved, moved), uncached)
+        selector._seen = {saved.parent.resolve(): saved.name}
+        return selector
 
     @property
     def pool(self) -> tuple[Demo, ...]:
@@ -133,17 +138,20 @@ class Selector:
             return [turn._asdict() for turn in builder.conversation(query, built.demos)]
 
     def request(self, text: Input, k: int | None = None) -> dict[str, Any]:
-        """The JSON body that asks an OpenAI-compatible server to write the answer, with the run's `--request` in it."""
+        """The JSON body that asks an OpenAI-compatible server to write the answer, in the form that worked in the run."""
         with self._lock:
             if not self._recipe.exported:
                 raise KshotError("This selector comes from no run, and so knows no model to ask. Use `messages`.")
-            _, _, built = self._build(text, k, whole=True, scoring="generation")
+            builder, _, built = self._build(text, k, whole=True, scoring="generation")
             asked, recipe = cast("Generation", built.requests[0]), self._recipe
+        if recipe.reasoned:
+            asked = replace(asked, max_new_tokens=asked.max_new_tokens + built.room(builder.budget))
         if isinstance(asked.prompt, str):
             prompt: dict[str, Any] = {"prompt": asked.prompt}
         else:
             prompt = {"messages": [turn._asdict() for turn in asked.prompt]}
-        return {"model": recipe.counting.model, **prompt, **fields_sent(asked, copy.deepcopy(recipe.request))}
+        fields = with_changes(decoding_fields(asked, recipe.request, recipe.dialect), copy.deepcopy(recipe.request))
+        return {"model": recipe.counting.model, **prompt, **fields}
 
     def examples(self, text: Input, k: int | None = None) -> list[tuple[str, str]]:
         """The prompt's (text, target) pairs, for a template of your own: those that fit, cut and ordered as there."""
@@ -163,15 +171,14 @@ class Selector:
         return None if reply is None else index.parser.parse(inputs.reply(reply), choices)
 
     def predict(self, texts: Iterable[Input]) -> list[Guess]:
-        """For each input, a `label` and a `confidence`, without a language model. A correction is answered as given."""
+        """For each input, a `label` and a `confidence`, without a language model. A pool row is answered as given."""
         texts = inputs.several(texts, "inputs, such as [text]")
         with self._lock:
             if self._recipe.task.kind == "multiple-choice":
                 raise KshotError("Each multiple-choice input has its own options, so only a model can answer it.")
             queries = inputs.queries(self._recipe, texts)
             guesses = self._index.guesser.predict(queries, partial(self._shown, queries))
-            corrections = map(self._index.correction, queries)
-            return [Guess(row.target, 1.0) if row else each for row, each in zip(corrections, guesses, strict=True)]
+            return [self._index.told(query) or guess for query, guess in zip(queries, guesses, strict=True)]
 
     def add(self, rows: Iterable[Row]) -> None:
         """Add all these rows to the pool or, on an error, none. A row corrects the earlier ones for its input."""
@@ -179,8 +186,7 @@ class Selector:
         with self._lock:
             known = len(self._labels)
             if new := inputs.demos(self._recipe, rows, self.pool):
-                added = [*self._recipe.added, *(demo.id for demo in new)]
-                self._change([*self.pool, *new], added)
+                self._change([*self.pool, *new], added=[*self._recipe.added, *(demo.id for demo in new)])
             for label in self._labels[known:]:
                 log.warning("%r is a new label. If it is a slip, remove its rows.", label)
 
@@ -189,17 +195,31 @@ class Selector:
         ids = inputs.several(ids, "ids, such as [demo.id]")
         with self._lock:
             if ids:
-                self._change(inputs.without(self.pool, ids), self._recipe.added)
+                self._change(inputs.without(self.pool, ids), removed=[*self._recipe.removed, *ids])
 
     def save(self, folder: str | Path) -> None:
-        """Write to a new or empty folder, or replace the selector in one."""
+        """Write to a new or empty folder, or replace the selector in one, unless that would lose someone's changes."""
         if self._recipe.options is None:
             raise KshotError(
                 f"{self._recipe.retriever} was given as a class or an instance, which a folder cannot hold. "
                 'Put the class in a file, and fit with "./file.py:Class:option=value".'
             )
-        bundle = self._index.bundle
-        write(Path(folder).expanduser(), bundle.as_files(), requirements(bundle))
+        target = Path(folder).expanduser()
+
+        def check(found: str) -> None:
+            if found in self._seen.values():
+                return
+            if target.resolve() in self._seen:
+                raise KshotError(
+                    f"Another program has saved to {target} since this selector read it, and its changes would be "
+                    "lost. Nothing was written. Load it again and repeat your changes, or save to another folder."
+                )
+            check_nothing_is_lost(target, bundle)
+
+        with self._lock:
+            bundle = self._index.bundle
+            saved = write(target, bundle.as_files(), requirements(bundle), check)
+            self._seen = self._seen | {target.resolve(): saved}
 
     def __repr__(self) -> str:
         return f"<Selector {self._recipe.retriever}: {len(self.pool):,} rows, k={self._recipe.prompt.k}>"
@@ -213,17 +233,23 @@ class Selector:
     def __deepcopy__(self, memo: object) -> Self:
         return copy.copy(self)
 
-    def __getstate__(self) -> tuple[FileBytes, Method[Retriever] | None, ModelSettings]:
+    def __getstate__(self) -> _Pickled:
         """The files of its folder. A retriever that has no name to be found by is pickled itself."""
         bundle = self._index.bundle
-        return bundle.as_files(), self._method if bundle.recipe.options is None else None, self._models.settings
+        return (
+            bundle.as_files(),
+            self._method if bundle.recipe.options is None else None,
+            self._models.settings,
+            self._seen,
+        )
 
-    def __setstate__(self, state: tuple[FileBytes, Method[Retriever] | None, ModelSettings]) -> None:
-        files, method, settings = state
+    def __setstate__(self, state: _Pickled) -> None:
+        files, method, settings, seen = state
         bundle = Bundle.from_files(files)
         with unpacked(bundle.files) as saved:
             method = method or from_folder(bundle.recipe, saved, trust_code=True)  # a pickle is trusted anyway
             Selector.__init__(self, bundle, method, PinnedModels(bundle, settings, saved), uncached)
+        self._seen = seen
 
     @property
     def _recipe(self) -> Recipe:
@@ -234,10 +260,10 @@ class Selector:
         """The task's or, after `fit`, the pool's. New ones come last."""
         return self._recipe.task.labels or self._index.labels
 
-    def _change(self, pool: list[Demo], added: list[str]) -> None:
+    def _change(self, pool: list[Demo], **edits: list[str]) -> None:
         """What was fitted to the earlier pool goes with it."""
         bundle = self._index.bundle
-        recipe = bundle.recipe.model_copy(update={"added": added, "cross_fitted": {}})
+        recipe = bundle.recipe.model_copy(update=edits)
         bundle = replace(bundle, recipe=recipe, pool=pool, arrays={})
         self._index = Index(bundle, self._method, self._models, uncached)
 

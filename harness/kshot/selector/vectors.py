@@ -38,6 +38,15 @@ class PoolVectors:
         finally:
             self._asked, self._source = None, uncached
 
+    @contextmanager
+    def reading(self, source: VectorCache) -> Iterator[None]:
+        """Meanwhile, the vectors of queries come from `source`."""
+        self._source = source
+        try:
+            yield
+        finally:
+            self._source = uncached
+
     def __call__(
         self, name: str, identity: object, texts: Sequence[T], compute: Callable[[list[T]], Vectors]
     ) -> Vectors:

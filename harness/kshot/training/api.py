@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,10 @@ from kshot.data.task import Task
 from kshot.errors import KshotError, unknown
 from kshot.io.folder import check_folder
 from kshot.models.base import Model
-from kshot.models.launch import world_size
-from kshot.models.opening import with_model
+from kshot.models.opening import with_model, world_size
 from kshot.plugin import Trainer, TrainingSettings
 from kshot.selection.registry import resolve_trainer
-from kshot.settings import DEFAULT_MODEL, DataSettings, ModelSettings, Settings
+from kshot.settings import DataSettings, ModelSettings, Settings
 from kshot.training import rounds
 from kshot.training.documents import load_corpus
 from kshot.training.report import Training, TrainingForecast
@@ -28,7 +27,7 @@ from kshot.training.tasks import training_tasks
 from kshot.training.teacher import CountingTeacher, ModelTeacher
 
 _FOR_THE_MODEL = tuple(field.name for field in fields(ModelSettings))
-_FOR_THE_DATA = {"tasks": ("data", "template", "max_tokens", "keep_out"), "records": ("dev_records",)}
+_FOR_THE_DATA = {"tasks": ("data", "template", "near_copies", "max_tokens", "keep_out"), "records": ("dev_records",)}
 
 
 def train(
@@ -82,15 +81,19 @@ def _job(
         raise unknown("option", strays[0], (*own, *others))
     settings = settings_of(kind, preset, {name: given.pop(name) for name in own if name in given})
     dev_records, keep_out = given.pop("dev_records", None), given.pop("keep_out", ())
-    run = Settings.of({"model": kind.model or DEFAULT_MODEL, **given})
+    run = Settings.of(given if given.get("base_url") else {"model": kind.model, **given})
     if run.model.base_url and world_size() > 1:
         raise KshotError("With --base-url, training runs in one process. Start it without a launcher.")
 
     tasks: list[Task] = []
     data: Any
     if kind.reads == "tasks":
-        tasks = load_tasks(source, run.data)
-        data, sources = training_tasks(tasks, settings, load_tasks(keep_out, DataSettings()) if keep_out else ())
+        unscored: dict[str, Any] = {
+            "metrics": ["exact-match"]
+        }  # training scores nothing, so a task's own metrics are not loaded
+        tasks = load_tasks(source, replace(run.data, **unscored))
+        kept_out = load_tasks(keep_out, replace(DataSettings(), **unscored)) if keep_out else ()
+        data, sources = training_tasks(tasks, settings, kept_out)
     elif isinstance(source, str | Path):
         data, sources = load_corpus(os.fspath(source), dev_records, settings)
     else:

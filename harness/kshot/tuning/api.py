@@ -11,6 +11,7 @@ from kshot.errors import KshotError
 from kshot.evaluation.grids import checked_grid
 from kshot.lists import each_once, listed
 from kshot.models.base import Model
+from kshot.models.meter import Meter
 from kshot.models.opening import with_model
 from kshot.selector.method import shippable
 from kshot.settings import AnnotationSettings, Settings, whole_number
@@ -62,7 +63,7 @@ def tune(
             folder.write(target, tuned, loaded, settings.model)
         return Tuning(tuned.stored)
 
-    return with_model(settings.model, work)
+    return with_model(settings.model, work, Meter(settings.model, dry_run))
 
 
 def _values_of_k(k: int | Sequence[int]) -> list[int]:

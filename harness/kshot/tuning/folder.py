@@ -12,8 +12,8 @@ from kshot.page.api import report as write_page
 from kshot.reporting.report import Report
 from kshot.results import storage
 from kshot.selection.registry import file_of
+from kshot.selector.bundle import check_nothing_is_lost
 from kshot.selector.export import selector_of
-from kshot.selector.folder import check_free
 from kshot.settings import ModelSettings
 from kshot.tuning.stored import PAGE, SELECTOR, is_tuning_file
 from kshot.tuning.tuner import Tuned
@@ -29,7 +29,7 @@ def check(out: Path, retrievers: Sequence[object]) -> None:
             'Give it as "./file.py:Class:option=value", or leave out `out`.'
         )
     check_folder(out, _FILES)
-    check_free(out / SELECTOR)
+    check_nothing_is_lost(out / SELECTOR)
 
 
 def write(out: Path, tuned: Tuned, task: Task, model: ModelSettings) -> None:

@@ -48,7 +48,13 @@ def is_one_sample(spec: TaskSpec) -> bool:
 def _pool_rows(task: Task) -> Sequence[Row]:
     """The evaluator predicts each from the others, as it does any row whose input is in the pool."""
     shuffled = sorted(task.pool, key=lambda demo: digest("race", demo.id))
+    originals = task.originals or {}
     return [
-        Row(Query(f"race-{number}", demo.text, demo.choices), (demo.target,), f"Row {demo.id}")
+        Row(
+            Query(f"race-{number}", demo.text, demo.choices),
+            (demo.target,),
+            f"Row {demo.id}",
+            original=originals.get(demo.id, ""),
+        )
         for number, demo in enumerate(shuffled, 1)
     ]

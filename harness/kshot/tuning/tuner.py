@@ -101,7 +101,7 @@ class Tuner:
         candidates = [self._candidate(at, carrier) for at in range(len(laps))]
         if self._free and carrier:
             found[candidates[-1]] = self._without_the_model(trials[carrier], self._free.control)
-        requests = self._runner.finish(performances)
+        requests = self._runner.finish(performances, self._model)
         stored = TuningFile(
             task=self._rows.race.name,
             model=self._model.identity.name,

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from random import Random
+from typing import cast
 
 from kshot.data.task import Task
-from kshot.models.base import Answer, Model, Request
+from kshot.models.base import Answer, Dialect, Generation, Model, Request
+from kshot.prompting.asking import Question, needs_room, with_room
 from kshot.prompting.builder import Built, PromptBuilder
 from kshot.prompting.prediction import Prediction, predict
 from kshot.results.facts import protocol_facts
@@ -23,7 +25,7 @@ def replay(record: Textless, task: Task, model: Model, rows: int, random: Random
     protocol, settings = record.result.protocol, prompt_settings(record)
     builder = PromptBuilder(task.definition, task.template, model.tokenizer, replace(settings, order="best-first"))
     ours = protocol_facts(task, model, builder, settings, protocol.budget)
-    if changed := [(name, value) for name, value in ours if value != getattr(protocol, name)]:
+    if changed := [(name, value) for name, value in ours if name != "answered_by" and value != getattr(protocol, name)]:
         name, value = changed[0]
         yield f"protocol.{name} is {getattr(protocol, name)}, and here it is {value}"
         return
@@ -36,8 +38,15 @@ def replay(record: Textless, task: Task, model: Model, rows: int, random: Random
     yield from by_row({sample.id: _wrong_prompt(sample, each, builder.scoring, model) for _, sample, each in built})
 
     drawn = [built[at] for at in sorted(random.sample(range(len(built)), min(rows, len(built))))]
-    requests = list(dict.fromkeys(request for *_, each in drawn for request in each.requests))
-    answers: Mapping[Request, Answer] = {requests[at]: answer for part in model.answer(requests) for at, answer in part}
+    questions = {
+        request: Question(builder.reader, row.query.choices, prompt.room(builder.budget) * record.result.reasoned)
+        for row, _, prompt in drawn
+        for request in prompt.requests
+    }
+    answers = _answers(model, questions, record.result.dialect)
+    if protocol.answered_by and model.answered_by not in (None, protocol.answered_by):
+        yield f"it was answered by {protocol.answered_by}, and the server now has {model.answered_by}"
+        return
     exact = protocol.dtype == "float32"
     faults = {}
     for row, sample, each in drawn:
@@ -47,6 +56,24 @@ def replay(record: Textless, task: Task, model: Model, rows: int, random: Random
     differing = sum(map(bool, faults.values()))
     if exact or builder.scoring != "generation" or differing > _OUTPUTS_THAT_MAY_DIFFER * len(drawn):
         yield from by_row(faults)
+
+
+def _answers(model: Model, questions: Mapping[Request, Question], dialect: Dialect | None) -> dict[Request, Answer]:
+    """Asked as the run asked: with a schema only if it sent one, and with room where a reply needs that."""
+
+    def ask(sent: Mapping[Request, Request]) -> dict[Request, Answer]:
+        originals = list(sent)
+        return {originals[position]: answer for part in model.answer(list(sent.values())) for position, answer in part}
+
+    def as_sent(request: Request) -> Request:
+        unheld = isinstance(request, Generation) and not (dialect and dialect.schema)
+        return replace(cast("Generation", request), labels=()) if unheld else request
+
+    answers = ask({request: as_sent(request) for request in questions})
+    cut = [request for request, answer in answers.items() if needs_room(request, answer, questions[request], model)]
+    return answers | (
+        ask({request: with_room(as_sent(request), questions[request].room) for request in cut}) if cut else {}
+    )
 
 
 def _wrong_prompt(sample: Sample, built: Built, scoring: str, model: Model) -> str | None:

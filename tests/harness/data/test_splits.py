@@ -11,6 +11,8 @@ from kshot.data.own import load_files
 from kshot.errors import KshotError
 from kshot.settings import DataSettings
 
+from samples import wordy
+
 
 @pytest.fixture(scope="module")
 def load(tmp_path_factory):
@@ -71,7 +73,7 @@ def test_no_split_leaks_or_depends_on_the_order_of_the_rows(load, options, drawn
 
 @pytest.mark.parametrize("answer", ["record {}".format, lambda number: {"id": number}])
 def test_answers_that_repeat_across_the_split_are_reported_until_they_are_grouped(load, caplog, answer):
-    rows = [(f"text {n}", answer(n % 10), "", 0) for n in range(100)]
+    rows = [(text, answer(n % 10), "", 0) for n, text in enumerate(wordy(100))]
     task = load(rows, group="answer")[0]
     assert {demo.target for demo in task.pool}.isdisjoint(row.references[0] for row in task.rows)
     assert "copying" not in caplog.text

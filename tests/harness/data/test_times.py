@@ -54,3 +54,32 @@ def test_a_column_in_one_usual_form_gives_the_times_that_were_written(times, for
 def test_what_is_no_time_or_is_ambiguous_is_refused_with_its_line(cells, message):
     with pytest.raises(KshotError, match=message):
         read(cells)
+
+
+def test_months_with_a_full_stop_are_not_decimals():
+    assert read(["10.2023", "12.2023", "1.2024", "07.2024"]) == [
+        datetime(*month, 1, tzinfo=UTC).timestamp() for month in ((2023, 10), (2023, 12), (2024, 1), (2024, 7))
+    ]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["28.01", "03.02"],
+        ["28.1", "3.11"],
+        ["10.23", "07.24"],
+        ["10.202", "7.2021"],
+        ["2023.9", "2023.10"],
+        ["28012024", "03022024"],
+        ["102023", "072024"],
+    ],
+)
+def test_numbers_that_may_be_dates_are_refused_unless_they_are_said_to_be_numbers(cells):
+    with pytest.raises(KshotError, match=r"line 1: .* or plain numbers.* --decimal-times|`--decimal-times`"):
+        read(cells)
+    assert list(moments(dict(enumerate(cells)), decimal=True).values()) == [*map(float, cells)]
+
+
+@pytest.mark.parametrize("cells", [["20231231", "20240101"], ["2023.09", "2023.10"], ["0.5", "45352.75"], ["1", "2"]])
+def test_numbers_that_sort_the_same_either_way_are_read(cells):
+    assert read(cells) == [*map(float, cells)]

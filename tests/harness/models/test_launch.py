@@ -8,6 +8,7 @@ import sqlite3
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
 
@@ -38,6 +39,24 @@ def test_two_processes_give_what_one_does(tmp_path, tiny_model, monkeypatch, cou
     assert len({row["id"] for row in inspected(tmp_path / "two")}) == count
     assert_same_rows(tmp_path / "one", tmp_path / "two")
     assert os.environ == before
+
+
+def test_a_worker_with_other_weights_under_the_same_name_is_refused(tmp_path, monkeypatch):
+    """Each process stands for a machine, and has a folder of its own."""
+    for rank in (0, 1):
+        tiny.save(tmp_path / str(rank) / "m", seed=rank)
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        place = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1]), "WORLD_SIZE": "2"}
+
+    def node(rank):
+        environment = os.environ | place | {"RANK": str(rank), "LOCAL_RANK": "0"}
+        return kshot_process("run", *files, "-r", "random", "--model", "m", cwd=tmp_path / str(rank), env=environment)
+
+    files = own_files(tmp_path)
+    with ThreadPoolExecutor() as nodes:
+        main, _ = nodes.map(node, (0, 1))
+    assert main.returncode == 1 and "Process 1: m is another model here: its revision is" in main.stderr
 
 
 def test_under_torchrun_both_processes_work_and_one_reports(tmp_path, tiny_model, monkeypatch):
@@ -104,7 +123,7 @@ def test_a_worker_that_dies_ends_the_run_with_the_cause(tiny_model, monkeypatch,
         model.score([("Two", [" three"])])
 
     with pytest.raises(KshotError, match=r"Another process of this run has stopped.*continues from the cache"):
-        launch.with_local_model(ModelSettings(tiny_model, processes=2), work)
+        launch.with_local_model(ModelSettings(tiny_model, processes=2), work, 0)
 
 
 def stored_answers(cache):

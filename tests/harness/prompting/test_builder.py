@@ -115,7 +115,7 @@ def test_calibration_asks_about_content_free_inputs_after_the_same_demonstration
 
 
 def test_scoring_by_generation_needs_options_that_the_model_can_see():
-    assert builder(scoring="generation").build(QUERY, []).requests == (
+    assert builder(scoring="generation", list_labels=False).build(QUERY, []).requests == (
         Generation("Q: ask\nA:", ("\n",), 18, whole=True),
     )
     with pytest.raises(KshotError, match="do not list the options"):

@@ -61,14 +61,16 @@ def test_a_run_with_a_function_given_in_python_verifies_by_its_rows(tmp_path, br
 def test_a_right_number_is_no_wrong_row(tmp_path, server):
     path = write_csv(tmp_path / "rows.csv", [(f"add {n}", f"{n} + 1,000 is it\n#### {1000 + n}") for n in range(3)])
     server.respond = saying(lambda call: "1,001.00")
-    evaluate(Files(path, "text", "label", eval=path), "random", base_url=server.url, out=tmp_path / "out")
+    evaluate(Files(path, "text", "label", eval=path), "random", model="m", base_url=server.url, out=tmp_path / "out")
     assert sorted(row["input"] for row in inspected(tmp_path / "out", "--wrong")) == ["add 0", "add 2"]
 
 
 def test_a_run_from_before_answers_were_recognised_reopens_with_them_as_text(tmp_path, server):
     path = write_csv(tmp_path / "rows.csv", [(f"order {n}", f'{{"count":{n}}}') for n in range(5)])
     server.respond = saying(lambda call: "{}")
-    evaluate(Files(path, "text", "label", answers="text"), "random", base_url=server.url, out=tmp_path / "out")
+    evaluate(
+        Files(path, "text", "label", answers="text"), "random", model="m", base_url=server.url, out=tmp_path / "out"
+    )
     (record,) = read_run(tmp_path / "out")
     del record.origin.task["answers"]
     assert reopen_task(record).pool[0].target.startswith('{"count":')

@@ -90,7 +90,7 @@ def test_a_dry_run_lends_the_cache_but_never_the_weights(asked, monkeypatch):
 
 
 def test_choices_have_probabilities_where_the_run_generates(asked):
-    scored = asked(lambda scorer: scorer.predict([(QUERY, DEMOS)]), scoring="mean")
+    scored = asked(lambda scorer: scorer.predict([(QUERY, DEMOS)]), scoring="mean", list_labels=True)
     assert scored == asked(lambda scorer: scorer.predict([(QUERY, DEMOS)]), scoring="generation")
 
 

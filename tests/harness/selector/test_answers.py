@@ -97,7 +97,7 @@ def test_an_added_object_is_shown_as_json_and_broken_json_is_refused(served):
 def test_the_request_is_the_one_that_the_server_got(served, tmp_path):
     (tmp_path / "labels.json").write_text(json.dumps({"bug": "a fault in the app"}))
     options = {"system": "Be brief.", "label_descriptions": tmp_path / "labels.json", "max_new_tokens": 50}
-    selector, calls = served(["bug"] * 3, request={"temperature": None, "seed": 7}, **options)
+    selector, calls = served(["bug"] * 3, request={"temperature": None, "seed": 7, "response_format": None}, **options)
     (tmp_path / "labels.json").unlink()
     assert all(selector.request(text) in [call.body for call in calls] for text in TEXTS[:3])
     request = selector.request(TEXTS[0])

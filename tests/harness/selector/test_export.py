@@ -22,6 +22,7 @@ from loopback import text as reply
 from samples import POOL, ROWS, own_files, write_csv
 from samples import kshot as command
 
+TRUST = "--trust-remote-code"
 AWKWARD = [(POOL[0][0].upper(), "billing"), ("a {brace} and <|endoftext|> in the app", "bug")]
 TASK = """
 format: 1
@@ -66,9 +67,10 @@ def export(tmp_path):
 
 
 def stored(folder):
-    """The one record of a run, and its prompt for each input."""
+    """The one record of a run, and its prompt for each input but those whose own row the run hid."""
     (record,) = read_run(folder)
-    return record.result, {text.input: text.prompts[0] for text in record.texts}
+    hidden = () if record.result.protocol.allow_overlap else (AWKWARD[0][0],)
+    return record.result, {text.input: text.prompts[0] for text in record.texts if text.input not in hidden}
 
 
 def prompts(selector, inputs):
@@ -116,7 +118,7 @@ def test_an_input_of_several_columns_is_given_by_their_names(export, tmp_path, b
         csv.writer(file).writerows([rows[0].keys(), *(row.values() for row in rows)])
     path, generation = tmp_path / "rows.csv", {"kind": "generation", "max_new_tokens": 2, "instruction": "Answer."}
     files = kshot.Files(path, ["Subject", "body_text"], "reply", eval=path, **generation)
-    kshot.evaluate(files, "bm25", model=brisk_model, k=2, out=tmp_path / "out")
+    kshot.evaluate(files, "bm25", model=brisk_model, k=2, allow_overlap=True, out=tmp_path / "out")
     (_, expected), selector = stored(tmp_path / "out"), export()
     assert {selector.prompt(row) for row in rows} == set(expected.values())
     assert prompts(selector, expected) == expected
@@ -130,7 +132,9 @@ def test_a_multiple_choice_input_comes_with_its_options(export, tmp_path, brisk_
     ]
     trainable.write(tmp_path / "riddles.jsonl", rows)
     (tmp_path / "task.yaml").write_text(RIDDLES)
-    kshot.evaluate(tmp_path / "task.yaml", "bm25", model=brisk_model, max_tokens=50, out=tmp_path / "out")
+    kshot.evaluate(
+        tmp_path / "task.yaml", "bm25", model=brisk_model, max_tokens=50, allow_overlap=True, out=tmp_path / "out"
+    )
     (_, expected), selector = stored(tmp_path / "out"), export()
     assert {row["text"]: selector.prompt(row) for row in rows} == expected
     with pytest.raises(KshotError, match="needs its options"):
@@ -246,13 +250,13 @@ def test_what_has_changed_since_the_run_is_refused(run, export, tmp_path, chat_m
     code = "class Mine:\n    def index(self, pool, context): ...\n    def select(self, q, k): return [[{}]] * len(q)\n"
     plugin.write_text(code.format(0))
     run("-r", f"{plugin}:Mine", "--model", model)
-    assert export().examples("a") == [POOL[0]]
+    assert export(TRUST).examples("a") == [POOL[0]]
 
     template = model / "chat_template.jinja"
     template.write_text(template.read_text().replace("[assistant]", "[reply]"))
-    assert "the chat template" in export(fails=True)
+    assert "the chat template" in export(TRUST, fails=True)
     plugin.write_text(code.format("0 + 1"))
-    assert "6 of 6 rows" in export(fails=True)
+    assert "6 of 6 rows" in export(TRUST, fails=True)
     write_csv(tmp_path / "pool.csv", POOL[::-1])
-    assert "no longer what the run had" in export(fails=True)
+    assert "no longer what the run had" in export(TRUST, fails=True)
     assert Selector.load(tmp_path / "selector", trust_code=True).examples("a") == [POOL[0]]

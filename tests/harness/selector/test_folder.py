@@ -114,7 +114,7 @@ def test_damage_to_any_file_is_refused(saved, damage):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format": 3}, "format 3.*Upgrade kshot"), ({"files": {"../elsewhere": "0"}}, "is damaged")],
+    [({"format": 99}, "format 99.*Upgrade kshot"), ({"files": {"../elsewhere": "0"}}, "is damaged")],
     ids=["newer", "outside"],
 )
 def test_a_manifest_that_is_not_of_this_format_is_refused(saved, change, message):

@@ -112,11 +112,11 @@ def test_rows_that_another_task_evaluates_on_are_kept_out_whatever_their_punctua
 
 
 def test_a_folder_from_before_a_setting_existed_counts_as_having_its_default(train, tmp_path):
-    first, file = train(steps=1).to_dict(), tmp_path / "out" / "manifest.json"
+    first, file = train(steps=1, anchor=0).to_dict(), tmp_path / "out" / "manifest.json"
     stored = json.loads(file.read_text())
     del stored["settings"]["anchor"]
     file.write_text(json.dumps(stored))
-    assert train(steps=1).to_dict()["weights_hash"] == first["weights_hash"]
+    assert train(steps=1, anchor=0).to_dict()["weights_hash"] == first["weights_hash"]
     with pytest.raises(KshotError, match=r"differs in its anchor \(0, not 0.5\)"):
         train(steps=1, anchor=0.5)
 

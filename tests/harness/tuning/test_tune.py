@@ -4,7 +4,6 @@ import csv
 import json
 import random
 import re
-from contextlib import closing
 
 import pytest
 from scipy.stats import binomtest
@@ -12,8 +11,8 @@ from scipy.stats import binomtest
 import kshot as api
 from kshot import KshotError
 
-from loopback import Loopback, error, saying
-from samples import kshot, own_files, write_csv
+from loopback import error, saying
+from samples import kshot, own_files, wordy, write_csv
 
 LABELS = ("red", "green", "blue")
 FIELD = {"retrievers": "bm25", "k": [1, 2, 4]}
@@ -32,8 +31,8 @@ class World:
         words = random.Random(0)
         labels = words.choices(LABELS, k=count)
         self.gold = {
-            f"<{at}> w{words.randrange(30)} w{words.randrange(30)}" + f" {label}ish {label}ly" * telling: label
-            for at, label in enumerate(labels)
+            f"<{at}> {unique} w{words.randrange(30)} w{words.randrange(30)}" + f" {label}ish {label}ly" * telling: label
+            for at, (label, unique) in enumerate(zip(labels, wordy(count, words=2), strict=True))
         }
         self.file = write_csv(self.folder / "rows.csv", self.gold.items())
 
@@ -62,10 +61,8 @@ class World:
 
 
 @pytest.fixture
-def world(tmp_path, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with closing(Loopback()) as server:
-        yield World(tmp_path, server)
+def world(tmp_path, server):
+    return World(tmp_path, server)
 
 
 def said(found):
@@ -164,7 +161,9 @@ def test_a_high_cap_on_replies_does_not_starve_the_measurement(world):
 def test_no_prompt_passes_the_limit_on_tokens_and_equal_candidates_race_once(world, brisk_model):
     from transformers import AutoTokenizer
 
-    found = world.tune(max_tokens=100, max_new_tokens=4, tokenizer=brisk_model, k=[1, 20, 30], limit=20)
+    found = world.tune(
+        max_tokens=100, max_new_tokens=4, list_labels=False, tokenizer=brisk_model, k=[1, 20, 30], limit=20
+    )
     tokenizer = AutoTokenizer.from_pretrained(brisk_model)
     sizes = [len(tokenizer.encode(call.prompt)) for call in world.server.calls]
     assert 70 < max(sizes) <= 96

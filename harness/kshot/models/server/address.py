@@ -4,6 +4,7 @@ import json
 import os
 import re
 from base64 import b64encode
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 from urllib.parse import quote
@@ -28,10 +29,13 @@ class Address:
     key_variable: str
 
     @classmethod
-    def parse(cls, base_url: str, setting: str = "--base-url", key_variable: str = KEY_VARIABLE) -> Self:
+    def parse(
+        cls, base_url: str, setting: str = "--base-url", key_variable: str = KEY_VARIABLE, secrets: Sequence[str] = ()
+    ) -> Self:
+        """`secrets` are further credentials that go to this server."""
         url = _checked(base_url, setting, key_variable)
         key = _key(url, key_variable)
-        secrets = [key, url.password or url.username]
+        secrets = [*secrets, key, url.password or url.username]
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         if url.userinfo:
             basic = b64encode(f"{url.username}:{url.password}".encode()).decode()

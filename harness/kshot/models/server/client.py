@@ -16,6 +16,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from kshot.errors import KshotError, first_line, log
+from kshot.models.base import Receipt
 from kshot.models.meter import Usage
 from kshot.models.server.address import Address
 from kshot.models.server.fields import with_changes
@@ -38,6 +39,10 @@ class _Counted(BaseModel):
 
 class _Metered(BaseModel):
     usage: _Counted
+
+
+class _Named(BaseModel):
+    model: str
 
 
 class Client:
@@ -67,9 +72,9 @@ class Client:
         self._http.close()
 
     @contextmanager
-    def metered(self) -> Iterator[list[Usage | None]]:
-        """Collects the usage of each call that this thread makes meanwhile. None is a call that came without."""
-        calls: list[Usage | None] = []
+    def metered(self) -> Iterator[list[Receipt]]:
+        """Collects a receipt for each call that this thread makes meanwhile."""
+        calls: list[Receipt] = []
         self._thread.calls = calls
         try:
             yield calls
@@ -83,7 +88,7 @@ class Client:
         response = self._persist(url, shown, json.dumps(sent), attempts)
         error = refusal(shown, response, self.address, self.changes) if status_of(response) >= 300 else None
         if error is None or isinstance(error, OutOfTokens):  # which is paid for too
-            getattr(self._thread, "calls", []).append(_usage(response))
+            getattr(self._thread, "calls", []).append(Receipt(_usage(response), self._model_named(response)))
         if error:
             raise error
         try:
@@ -93,6 +98,12 @@ class Client:
                 f"{shown} answered with something that is not a completion: {reason_of(response, self.address)}. "
                 f"Check that {self.address.setting} is an OpenAI-compatible API; most end in /v1."
             ) from None
+
+    def _model_named(self, response: httpx.Response) -> str | None:
+        try:
+            return self.address.redact(_Named.model_validate_json(response.content).model, placeholders=False) or None
+        except ValidationError:
+            return None
 
     def _persist(self, url: str, shown: str, content: str, attempts: int) -> httpx.Response:
         """The first response that another attempt would not change."""

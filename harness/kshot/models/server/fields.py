@@ -1,23 +1,38 @@
 """The fields of a request for generated text, beside its model and its prompt. A selector has them too."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from kshot.models.base import Generation
+from kshot.models.base import Dialect, Generation
 
 MOST_STOPS = 4
 """OpenAI's limit. The server's stop strings only save time, as every output is cut here too."""
 
 
-def fields_sent(request: Generation, changes: Mapping[str, object]) -> dict[str, object]:
-    """What a server gets at the first attempt. `changes` are those of `--request`."""
-    return with_changes(decoding_fields(request, changes, "max_tokens", takes_stop(request)), changes)
+NO_PENALTIES = {"repetition_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
 
 
-def decoding_fields(request: Generation, changes: Mapping[str, object], cap: str, stop: bool) -> dict[str, object]:
-    """`cap` is the server's name for the cap on the output."""
-    cap = "max_completion_tokens" if "max_completion_tokens" in changes else cap
-    stops = {"stop": list(request.stop[:MOST_STOPS])} if stop else {}
-    return {"temperature": 0, cap: request.max_new_tokens, **stops}
+def decoding_fields(request: Generation, changes: Mapping[str, object], dialect: Dialect) -> dict[str, object]:
+    """Those that kshot chooses. `changes` are those of `--request`, which are applied afterwards."""
+    cap = "max_completion_tokens" if "max_completion_tokens" in changes else dialect.cap
+    fields: dict[str, object] = {"temperature": 0, cap: request.max_new_tokens}
+    if dialect.stop and takes_stop(request):
+        fields["stop"] = list(request.stop[:MOST_STOPS])
+    if dialect.penalties:
+        fields |= NO_PENALTIES
+    if dialect.schema and request.labels:
+        fields["response_format"] = _one_of(request.labels)
+    return fields
+
+
+def _one_of(labels: Sequence[str]) -> dict[str, object]:
+    """OpenAI's strict mode takes only an object, and only one that allows no further keys."""
+    schema = {
+        "type": "object",
+        "properties": {"label": {"type": "string", "enum": list(labels)}},
+        "required": ["label"],
+        "additionalProperties": False,
+    }
+    return {"type": "json_schema", "json_schema": {"name": "label", "strict": True, "schema": schema}}
 
 
 def takes_stop(request: Generation) -> bool:

@@ -1,16 +1,16 @@
 """Greedy generation through /completions for text, and through /chat/completions for conversations."""
 
 import re
+from typing import Any
 
 from pydantic import BaseModel, Field
 
 from kshot.errors import KshotError, log
-from kshot.models.base import Ending, Generation
+from kshot.models.base import Dialect, Ending, Generation
 from kshot.models.server.client import Client
-from kshot.models.server.fields import decoding_fields, takes_stop
+from kshot.models.server.fields import NO_PENALTIES, decoding_fields, takes_stop
 from kshot.models.server.refusals import Filtered, OutOfTokens, Refused
 
-_NO_PENALTIES = {"repetition_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0}
 _OLLAMA_PENALTY = (
     "Ollama penalises words that the prompt has just used, such as the demonstrations' labels, and no request can turn "
     "that off. Unless the model's Modelfile has `PARAMETER repeat_penalty 1`, add that line and change --revision."
@@ -56,28 +56,27 @@ class Generator:
     """Generates, and remembers what it has found out about the server."""
 
     def __init__(self) -> None:
-        self._cap = "max_tokens"
-        self._sends_stop = True
-        self._sends_penalty: bool | None = None  # unknown until the server looks like vLLM
+        self.dialect = Dialect(schema=True)
+        self._refuses_penalties = False
         self._warned = False
 
     def generate(self, client: Client, request: Generation) -> tuple[str, Ending]:
         """Plain text is asked for again, without stop strings, if one may have come before the answer."""
-        sends_stop = self._sends_stop and takes_stop(request)
+        sends_stop = self.dialect.stop and takes_stop(request)
         text, ending = self._negotiate(client, request, sends_stop)
         early = request.whole and not all(request.finished(text + string) for string in request.stop)
         if sends_stop and early and ending == "finished" and "stop" not in client.changes:
             stopped, (text, ending) = text, self._negotiate(client, request, sends_stop=False)
             if text != stopped and text.startswith(stopped):
-                self._sends_stop = False
+                self._adapt(stop=False)
         return client.address.redact(text, placeholders=False), ending
 
     def _negotiate(self, client: Client, request: Generation, sends_stop: bool) -> tuple[str, Ending]:
         """Ends after a few attempts, as each parameter is added or given up only once."""
         while True:
-            body = decoding_fields(request, client.changes, self._cap, sends_stop and self._sends_stop)
-            if self._sends_penalty:
-                body |= _NO_PENALTIES
+            body = decoding_fields(
+                request, client.changes, self.dialect._replace(stop=sends_stop and self.dialect.stop)
+            )
             try:
                 choice = self._send(client, request, body)
             except Filtered:
@@ -88,21 +87,28 @@ class Generator:
                 self._give_up(refusal, {key for key in body if key not in client.changes}, request)
                 continue
             # vLLM, known by this field, takes penalties from the model's generation_config.json unless it is sent some.
-            if "stop_reason" in choice.model_fields_set and not {*_NO_PENALTIES} <= {*body, *client.changes}:
-                self._sends_penalty = self._sends_penalty is not False
-                if self._sends_penalty:
-                    continue
+            is_vllm = "stop_reason" in choice.model_fields_set
+            if is_vllm and not self._refuses_penalties and not {*NO_PENALTIES} <= {*body, *client.changes}:
+                self._adapt(penalties=True)
+                continue
             return choice.written(chat=not isinstance(request.prompt, str))
 
     def _give_up(self, refusal: Refused, ours: set[str], request: Generation) -> None:
+        """Servers word their refusal of a schema in many ways, so it is the suspect where no other field is named."""
         if "max_tokens" in ours and "max_completion_tokens" in refusal.reason:
-            self._cap = "max_completion_tokens"
+            self._adapt(cap="max_completion_tokens")
         elif "stop" in ours and re.search(r"\bstop", refusal.reason, re.I):
-            self._sends_stop = False
-        elif any(name in ours and name in refusal.reason for name in _NO_PENALTIES):
-            self._sends_penalty = False
+            self._adapt(stop=False)
+        elif any(name in ours and name in refusal.reason for name in NO_PENALTIES):
+            self._refuses_penalties = True
+            self._adapt(penalties=False)
+        elif "response_format" in ours and "temperature" not in refusal.reason:
+            self._adapt(schema=False)
         else:
             raise _explained(refusal, request) from None
+
+    def _adapt(self, **changes: Any) -> None:
+        self.dialect = self.dialect._replace(**changes)
 
     def _send(self, client: Client, request: Generation, body: dict[str, object]) -> _Choice:
         if isinstance(request.prompt, str):

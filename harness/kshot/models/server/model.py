@@ -8,7 +8,7 @@ from threading import Lock
 
 from kshot.errors import KshotError
 from kshot.io.hashing import digest
-from kshot.models.base import Answer, Answered, Model, ModelIdentity, Reply, Request, Scoring, ServedScores
+from kshot.models.base import Answer, Answered, Model, ModelIdentity, Receipt, Reply, Request, Scoring, ServedScores
 from kshot.models.meter import Usage, known
 from kshot.models.server import scoring
 from kshot.models.server.address import KEY_VARIABLE, Address
@@ -19,6 +19,7 @@ from kshot.models.server.refusals import Filtered
 from kshot.models.server.tokenizer import ServerTokenizer
 from kshot.models.server.workers import as_finished
 from kshot.settings import ModelSettings
+from kshot.trust import credentials_in, without_credentials
 
 MOST_CONCURRENCY = 1024
 LONGEST_TIMEOUT = 86_400
@@ -35,15 +36,18 @@ class ServerModel(Model):
         if settings.timeout > LONGEST_TIMEOUT:
             raise KshotError(f"--timeout is {settings.timeout:g}. Give {LONGEST_TIMEOUT} seconds or less.")
         self.settings = settings
-        self._address = Address.parse(settings.base_url or "", key_variable=key_variable)
-        self.request = json.loads(settings.request or "{}")
+        self._changes = json.loads(settings.request or "{}")
+        self.request = without_credentials(self._changes)
+        secrets = credentials_in(self._changes)
+        self._address = Address.parse(settings.base_url or "", key_variable=key_variable, secrets=secrets)
         self._generator = Generator()
         self._scorer = scoring.EchoScoring()
         self._replied, self._refused, self._lock = 0, 0, Lock()
         self.tokenizer = ServerTokenizer.load(settings)
         # Records get published, so they hold a hash in place of a private host's name. The same server, asked in
         # another way, is another model.
-        server = f"server-{digest(self._address.url, *filter(None, [settings.request]))[:16]}"
+        asked = [json.dumps(self.request)] if self.request else []
+        server = f"server-{digest(self._address.url, *asked)[:16]}"
         revision = f"{server}:{settings.revision}" if settings.revision else server
         self.identity = ModelIdentity(settings.model, revision, "server", "server" if settings.chat else None)
 
@@ -51,7 +55,7 @@ class ServerModel(Model):
         scorings = [request for request in requests if isinstance(request, Scoring)]
         for request in scorings:
             scoring.check(request)
-        with closing(Client(self._address, self.settings.model, self.settings.timeout, self.request)) as client:
+        with closing(Client(self._address, self.settings.model, self.settings.timeout, self._changes)) as client:
             if scorings:
                 self._scorer.probe(client)
             yield from as_finished(partial(self._ask, client), requests, self.settings.concurrency, client.stopped)
@@ -66,11 +70,11 @@ class ServerModel(Model):
 
     def was_shortened(self, request: Request, answer: Answer) -> bool:
         """Without a tokenizer, all that is sure is that a word takes a token or more."""
-        if not isinstance(answer, Reply) or answer.usage is None or answer.ending == "refused":
+        if not isinstance(answer, Reply) or (usage := answer.receipt.usage) is None or answer.ending == "refused":
             return False
         texts = [request.prompt] if isinstance(request.prompt, str) else [turn.content for turn in request.prompt]
         least = sum(self.tokenizer.count(text) if self.settings.tokenizer else len(text.split()) for text in texts)
-        return answer.usage.input < _SHARE_THAT_IS_WHOLE * least
+        return usage.input < _SHARE_THAT_IS_WHOLE * least
 
     def _ask(self, client: Client, request: Request) -> Answer:
         if self._refused >= REFUSALS_TO_STOP_AT and 2 * self._refused > self._replied:
@@ -83,19 +87,28 @@ class ServerModel(Model):
             try:
                 answer = self._answer(client, request, calls)
             except Filtered:
-                answer = ServedScores([], known(calls))
+                answer = ServedScores([], self._receipt(calls))
         with self._lock:
             self._replied += 1
             self._refused += answer.ending == "refused" if isinstance(answer, Reply) else not answer
         return answer
 
-    def _answer(self, client: Client, request: Request, calls: Sequence[Usage | None]) -> Answer:
+    def _answer(self, client: Client, request: Request, calls: Sequence[Receipt]) -> Answer:
         if isinstance(request, Scoring):
-            return ServedScores(self._scorer.score(client, request), known(calls))
+            return ServedScores(self._scorer.score(client, request), self._receipt(calls))
         text, ending = self._generator.generate(client, request)
-        if ending == "refused":
-            return Reply("", ending, known(calls))
-        return request.reply(text, ending == "cut", known(calls))
+        dialect = self._generator.dialect
+        receipt = self._receipt(calls)._replace(
+            dialect=dialect._replace(schema=dialect.schema and bool(request.labels))
+        )
+        return Reply("", ending, receipt) if ending == "refused" else request.reply(text, ending == "cut", receipt)
+
+    def _receipt(self, calls: Sequence[Receipt]) -> Receipt:
+        """Of all the calls that one answer took."""
+        with self._lock:
+            for call in calls:
+                self.check_answered_by(call.model)
+        return Receipt(known([call.usage for call in calls]), next((call.model for call in calls if call.model), None))
 
     def _most_usage(self, request: Request) -> Usage:
         """Each text sent for a score writes one token. `--request` may have put another cap on a reply."""

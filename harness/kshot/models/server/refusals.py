@@ -18,7 +18,9 @@ _TOO_LONG = re.compile(
     re.I,
 )
 # Some servers give a 429 or a 500 for what no wait can mend, such as llama.cpp's "Only no echo is supported".
-_LASTING = re.compile(r"\becho\b|insufficient_quota|context.(length|size|window)|too large to process", re.I)
+_LASTING = re.compile(
+    r"\becho\b|insufficient_quota|context.(length|size|window)|too large to process|response_format|json_schema", re.I
+)
 _FILTERED = re.compile(
     r"content.(filter|policy|management)|ResponsibleAIPolicy|invalid_prompt|usage polic|data_inspection_failed"
     r"|flagged|moderation",

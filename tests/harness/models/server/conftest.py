@@ -1,4 +1,3 @@
-from contextlib import closing
 from functools import partial
 
 import pytest
@@ -6,7 +5,6 @@ import pytest
 import kshot
 from kshot.models.server import client
 
-from loopback import Loopback
 from samples import POOL, ROWS, write_csv
 
 
@@ -16,12 +14,6 @@ def no_keys_and_short_waits(monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(client, "FIRST_DELAY", 0.001)
-
-
-@pytest.fixture
-def server():
-    with closing(Loopback()) as loopback:
-        yield loopback
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ def spent(server):
 def test_a_run_shows_the_servers_count_and_a_rerun_is_free_but_shows_the_same_price_of_a_query(server, evaluate):
     first, again = evaluate(**PRICES), evaluate(**PRICES).to_dict()
     bill = {"input_tokens": words(server), "output_tokens": 12, "estimated": False, "cost": spent(server)}
-    assert first.to_dict()["usage"] == pytest.approx(bill)
+    assert first.to_dict()["usage"] == pytest.approx(bill | {"requests": 6})
     assert again["usage"]["cost"] == 0
     assert again["summaries"][0]["query_cost"] == pytest.approx(
         {
@@ -63,11 +63,11 @@ def test_a_dry_run_asks_nothing_and_is_not_below_the_cost(server, evaluate):
     assert (after.cost, after.methods[0].per_1000_queries) == pytest.approx((0, spent(server) / 6 * 1000))
 
 
-def test_a_cap_on_requests_stops_a_run_and_the_same_call_goes_on(server, evaluate, tmp_path):
+def test_a_cap_on_requests_stops_a_run_and_a_higher_one_lets_it_go_on(server, evaluate, tmp_path):
     with pytest.raises(CapReached, match=r"4 request\(s\) were computed, and at least 2 are still missing"):
         evaluate(max_requests=4, concurrency=8)
     assert (len(server.calls), (tmp_path / "out" / "run.json").exists()) == (4, False)
-    assert evaluate(max_requests=4).to_dict()["requests"] == {"computed": 2, "cached": 4}
+    assert evaluate(max_requests=6).to_dict()["requests"] == {"computed": 2, "cached": 4}
 
 
 @pytest.mark.parametrize("hidden", [0, 1000])

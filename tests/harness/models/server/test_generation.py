@@ -79,7 +79,7 @@ def test_plain_text_is_sent_stop_strings_until_one_comes_before_the_answer(serve
     answers = [answer for answered in server.model(concurrency=1).answer(requests) for _, answer in answered]
     assert answers == ["Rome", "\n\nOslo\nmore", "\n\nOslo\nmore"]
     assert ["stop" in call.body for call in server.calls] == [True, True, False, False]
-    assert [answer.usage.input for answer in answers] == [1, 2, 1]  # both calls are paid for
+    assert [answer.receipt.usage.input for answer in answers] == [1, 2, 1]  # both calls are paid for
 
 
 def test_a_server_that_refuses_most_prompts_is_soon_left_alone(server):

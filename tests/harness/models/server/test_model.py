@@ -25,7 +25,7 @@ def test_building_prompts_needs_neither_the_server_nor_torch(server):
 import sys
 from kshot.models.base import Scoring
 from kshot.models.server.model import ModelSettings, ServerModel
-model = ServerModel(ModelSettings(base_url={server.url!r}))
+model = ServerModel(ModelSettings("m", base_url={server.url!r}))
 assert model.tokenizer.size(Scoring("A:", (" yes",))) < model.tokenizer.context
 assert list(model.answer([])) == []
 assert not {{"torch", "transformers"}} & set(sys.modules)

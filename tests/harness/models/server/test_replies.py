@@ -1,5 +1,7 @@
 """Whole runs on a server whose replies take each shape, or fail in each way."""
 
+from functools import partial
+
 import pytest
 
 import kshot
@@ -58,7 +60,7 @@ def test_each_fault_is_counted_on_every_run_and_only_those_are_asked_again(serve
         text("Hm."),
         text("bug/billing"),
     ]
-    server.respond = saying(gold)
+    server.respond, evaluate = saying(gold), partial(evaluate, max_new_tokens=40, list_labels=False)
     for computed in (6, 0):
         caplog.clear()
         report = evaluate()

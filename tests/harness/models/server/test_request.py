@@ -17,14 +17,14 @@ def protocol(folder):
 
 
 def test_each_change_to_the_request_is_asked_anew_and_recorded(server, evaluate, tmp_path):
-    server.respond, given = saying(lambda _: "bug"), {}
+    server.respond, given = saying(lambda _: "bug"), {"list_labels": False}
     changes = {
         "system": "Sort {tickets}.",
         "list_labels": True,
         "label_descriptions": {"bug": "it is broken"},
         "request": {"response_format": SCHEMA},
     }
-    evaluate()
+    evaluate(**given)
     for name, value in changes.items():
         given[name] = value
         assert evaluate(**given).to_dict()["requests"] == {"computed": 6, "cached": 0}

@@ -67,7 +67,7 @@ def test_ctrl_c_ends_a_process_whose_requests_hang(server):
 import signal
 from kshot.models.server.model import ModelSettings, ServerModel
 signal.signal(signal.SIGINT, signal.default_int_handler)
-ServerModel(ModelSettings(base_url={server.url!r}, timeout=3600)).generate(["a", "b"])
+ServerModel(ModelSettings("m", base_url={server.url!r}, timeout=3600)).generate(["a", "b"])
 """
     with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE) as process:
         try:

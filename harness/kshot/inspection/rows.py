@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from kshot.data.metric import Outcome
 from kshot.errors import KshotError, unknown
+from kshot.inspection.answers import marks
 from kshot.lists import grouped
 from kshot.results.records import Record, Sample, Text
-from kshot.results.row_scores import right_rows
 from kshot.results.storage import read_run
 
 
@@ -55,9 +54,8 @@ def _disputed(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _rows(record: Record) -> list[dict[str, Any]]:
-    pairs = list(zip(record.samples, record.texts, strict=True))
-    outcomes = [Outcome(sample.prediction(text.labels), tuple(text.references), text.input) for sample, text in pairs]
-    return [_row(record, *pair, right) for pair, right in zip(pairs, right_rows(record, outcomes), strict=True)]
+    rows = zip(record.samples, record.texts, marks(record), strict=True)
+    return [_row(record, sample, text, mark == 1) for sample, text, mark in rows]
 
 
 def _row(record: Record, sample: Sample, text: Text, right: bool) -> dict[str, Any]:
