@@ -1,7 +1,7 @@
 """Runs and submits whatever a board's field still lacks, and writes the pages. Run it in a clean clone.
 
     python benchmarks/boards.py core
-    python benchmarks/boards.py budget-18 --data DIR [--only Vote-k]
+    python benchmarks/boards.py core-budget [--only Vote-k]
 
 To run an entry again, delete its folder in leaderboards/results/.
 """
@@ -15,17 +15,13 @@ import kshot
 from kshot.leaderboards.board import find_board
 from kshot.leaderboards.entries import submissions_in
 
-_FEEDBACK = "720 pool rows each of trec, sst5, subj and agnews, with gpt2's feedback"
-_HOTPOTQA = "{:,} HotpotQA questions, with model-written paraphrases"
-_FIRST_INSQUAD = ("insquad-fl:checkpoint=d8c806f1", "insquad-gc:checkpoint=c2fea1e1", "insquad-ld:checkpoint=5daff00f")
 TRAINING_DATA = {
     "udr": "800 rows each of 16 tasks, with SmolLM2-135M's feedback. They include trec, sst5, subj, agnews, smcalflow "
     "and e2e.",
-    "udr:checkpoint=25988363": _FEEDBACK,
-    "epr": _FEEDBACK,
-    "fitted": "The pool of each of {tasks}, when it indexes",
-    **{f"insquad-{name}": _HOTPOTQA.format(1_389) for name in ("fl", "gc", "ld")},
-    **dict.fromkeys(_FIRST_INSQUAD, _HOTPOTQA.format(320)),
+    "fitted": "Its settings for generation were tuned on development rows of geoquery_question, snips, "
+    "smcalflow_first, nl2bash and cogs. There is no record of the data behind its settings for labels, so count trec, "
+    "clinc150 and sst5 too. It is fitted to each task's pool when it indexes.",
+    **{f"insquad-{name}": "1,389 HotpotQA questions, with model-written paraphrases" for name in ("fl", "gc", "ld")},
 }
 
 
@@ -46,7 +42,7 @@ def main() -> None:
             continue
         with tempfile.TemporaryDirectory() as run:
             kshot.run_board(board.path, each.retriever, annotator=each.annotator, data=data, out=run)
-            trained_on = TRAINING_DATA.get(each.retriever, "none").format(tasks=", ".join(board.columns))
+            trained_on = TRAINING_DATA.get(each.retriever, "none")
             folder = kshot.submit(run, author="kshot", code="Built in", revision=commit, training_data=trained_on)
         print(kshot.verify(folder, "reproduced", data=data, board=board.path, rows=arguments.rows, record=True))
     kshot.update_pages(board.path, data=data)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 from kshot import Selector
-from kshot.data.load import load_tasks
+from kshot.loading.tasks import load_tasks
 from kshot.settings import DataSettings
 
 TASKS = ("trec", "agnews", "sst2", "tweet_eval_emotion", "clinc150", "geoquery_question")

@@ -19,16 +19,16 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from kshot.data.load import load_task
 from kshot.data.task import Row, Task
-from kshot.evaluation.grids import checked_grid
+from kshot.evaluation.api import checked_grid
 from kshot.evaluation.runner import Cell, Runner
 from kshot.io.hashing import digest
+from kshot.loading.tasks import load_task
 from kshot.models.base import Model
 from kshot.models.opening import with_model
 from kshot.plugin import Query
+from kshot.predictor import COPY, MAJORITY
 from kshot.reporting import figures
-from kshot.results.controls import COPY, MAJORITY
 from kshot.settings import DataSettings, Settings
 from kshot.stats.statistics import compare
 

@@ -15,12 +15,12 @@ from numpy.random import Generator
 from scipy.special import expit, ndtr
 
 from kshot.data.metric import Metric, Outcome
+from kshot.evaluation.cross_fitting import select
 from kshot.plugin import Context, Demo, Query, offline_context
-from kshot.selection.cross_fitting import select
 from kshot.selection.registry import resolve
 from kshot.stats.scores import Scores, joined, score, scored
 from kshot.stats.statistics import compare, estimate
-from kshot.tasks.metrics import load
+from kshot.tasks.metrics import load_metrics
 from kshot.tasks.metrics.mean import Mean
 
 POPULATION = 2000
@@ -169,7 +169,7 @@ def own_rows(random: Generator, n: int) -> Iterator[Trial]:
 
 
 def cases() -> dict[str, tuple[Trials, Sequence[int]]]:
-    accuracy, f1, bleu = load(["accuracy", "macro-f1", "bleu-4"], None)
+    accuracy, f1, bleu = load_metrics(["accuracy", "macro-f1", "bleu-4"], None)
     mean = Mean("mean", lambda outcome: float(outcome.prediction))
     return {
         "accuracy near 50%": (Rows(accuracy, label, 0.5), (20, 100, 300)),

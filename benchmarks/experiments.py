@@ -12,11 +12,11 @@ import numpy as np
 
 import kshot
 from kshot.reporting import figures
+from kshot.results.comparison import by_method
+from kshot.results.restore import stored_performance
 from kshot.results.storage import read_run
-from kshot.stats.comparison import by_method
 from kshot.stats.scores import Scores
 from kshot.stats.statistics import compare, estimate, holm
-from kshot.stats.stored import stored_performance
 
 DATA = "data"
 """A link to the local samples, so that a report names no path of its machine."""

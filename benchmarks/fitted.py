@@ -20,9 +20,10 @@ from statistics import fmean
 import numpy as np
 
 import kshot
-from kshot.data.load import load_task
+from kshot.loading.tasks import load_task
 from kshot.plugin import Context, Demo, Query, Vectors, installed_retriever, tokens
 from kshot.reporting.figures import difference, p_value, points
+from kshot.results.restore import stored_performance
 from kshot.results.storage import read_run
 from kshot.retrievers.fitted import ngrams
 from kshot.retrievers.skeletons import Skeletons
@@ -31,7 +32,6 @@ from kshot.selection.resources import OpenEncoders, Resources
 from kshot.settings import DataSettings
 from kshot.stats.scores import Scores
 from kshot.stats.statistics import compare, estimate
-from kshot.stats.stored import stored_performance
 
 GENERATION = {  # each with its own exact match
     "geoquery_question": "exact-match-normalized",

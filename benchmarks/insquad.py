@@ -19,8 +19,7 @@ from kshot.plugin import DEFAULT_ENCODER, Documents, Passage
 from kshot.retrievers.embedding import TOWER
 from kshot.retrievers.insquad.train import recall as recall_of_one
 from kshot.stats.scores import Scores
-from kshot.training.documents import read_documents
-from kshot.training.tasks import fixed_sample
+from kshot.training.rows import fixed_sample, read_documents
 
 TRAIN, TEST = (f"{DATA}/hotpotqa/{split}.jsonl.gz" for split in ("train", "test"))
 RECIPE: dict[str, Any] = {"model": "google/flan-t5-small", "rows": 1_389, "dev_rows": 0}

@@ -20,7 +20,7 @@ from own_files import own_files
 from transformers import AutoTokenizer, GPT2Config, GPT2LMHeadModel
 
 import kshot
-from kshot.data.builtin import read_builtin
+from kshot.loading.builtin import read_builtin
 from kshot.models.engines import tree
 from kshot.models.local import LocalModel
 from kshot.results.storage import read_record, record_folders

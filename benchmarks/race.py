@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kshot.data.metric import Floats
 from kshot.leaderboards.board import find_board
 from kshot.leaderboards.entries import entries_of_run, submissions_in
 from kshot.lists import grouped
+from kshot.plugin import Floats
 from kshot.reporting import markdown
 from kshot.reporting.blocks import Table
 from kshot.stats.scores import Scores
@@ -26,7 +26,7 @@ from kshot.stats.statistics import estimate
 from kshot.tuning.race import Race
 from kshot.tuning.rows import HELD_OUT, ROWS
 
-BOARDS = ("core", "core-budget", "full-pool", "budget-18", "generation")
+BOARDS = ("core", "core-budget")
 FLOORS = {"saving": 4, "near_best": 0.9, "covered": 0.92}
 NEAR, TOLERANCE = 0.02 + 1e-9, 0.01
 _MEASURED = 2  # zero-shot and the choice
@@ -75,13 +75,13 @@ def close(contest: Contest) -> Contest:
 def replay(contest: Contest, random: np.random.Generator, rows: int = ROWS) -> Figures:
     truth, held = contest.scores.mean(axis=1), int(HELD_OUT * rows)
     drawn = contest.scores[:, random.integers(contest.scores.shape[1], size=rows)]
-    race = Race(contest.tokens.tolist(), rows - held, TOLERANCE)
-    laps = race.run(lambda field, n: {each: Scores(drawn[each : each + 1, :n], np.arange(n)) for each in field})
-    chosen = [lap.fate for lap in laps].index("chosen")
+    race = Race(dict(enumerate(contest.tokens.tolist())), rows - held, TOLERANCE)
+    placings = race.run(lambda racing, n: {line: Scores(drawn[[line], :n], np.arange(n)) for line in racing}).values()
+    chosen = [placing.status for placing in placings].index("chosen")
     by_the_grid = race.choice(dict(enumerate(drawn[:, :-held].mean(axis=1))))
     reported = estimate(Scores.of(drawn[chosen, -held:]))
     return Figures(
-        requests=sum(lap.rows for lap in laps) + _MEASURED * held,
+        requests=sum(placing.rows for placing in placings) + _MEASURED * held,
         grid=drawn.size,
         near_best=truth[chosen] >= truth.max() - NEAR,
         grid_near_best=truth[by_the_grid] >= truth.max() - NEAR,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM, GPT2Tokenizer
 
-from kshot.data.builtin import read_builtin
+from kshot.loading.builtin import read_builtin
 
 WINDOW = 48  # also the length beyond which long-rope changes its frequencies
 

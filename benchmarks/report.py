@@ -24,7 +24,7 @@ from own_files import own_files
 from playwright.sync_api import sync_playwright
 
 import kshot
-from kshot.data.load import load_task
+from kshot.loading.tasks import load_task
 from kshot.models.base import Answered, Model, ModelIdentity, Prompt, Request, Score, Scoring
 from kshot.page.rows import POOL_LINES
 from kshot.settings import DataSettings

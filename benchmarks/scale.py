@@ -22,7 +22,7 @@ from own_files import own_files
 from rank_bm25 import BM25Okapi
 
 import kshot
-from kshot.data.builtin import read_builtin
+from kshot.loading.builtin import read_builtin
 from kshot.plugin import Demo, NearestNeighbours, Query
 from kshot.retrievers.bm25 import BM25, words
 

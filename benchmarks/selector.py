@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from kshot import Selector
-from kshot.data.load import load_task
+from kshot.loading.tasks import load_task
 from kshot.models.quiet import quieten
 from kshot.settings import DataSettings
 

@@ -14,7 +14,7 @@ from experiments import DATA, MODEL, main, scores, show, trained
 from own_files import own_files
 
 import kshot
-from kshot.data.load import load_task
+from kshot.loading.tasks import load_task
 from kshot.settings import DataSettings
 from kshot.stats.scores import Scores, joined
 

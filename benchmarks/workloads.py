@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from kshot.data.load import load_task
+from kshot.loading.tasks import load_task
 from kshot.plugin import Context
 from kshot.retrievers.bm25 import BM25
 from kshot.settings import DataSettings

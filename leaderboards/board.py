@@ -109,7 +109,7 @@ class Board:
         return self.home / f"{self.name}.md"
 
     def options(self, task: str, data: str | Path | None, trusted: bool) -> dict[str, Any]:
-        """`data` is the folder of a board on local data. Only a `trusted` board's metric may run code or ask a server."""
+        """`data` is the folder of a board on local data. Only a `trusted` board may name code or a server."""
         column = self.columns[task]
         metrics = [column.metric] if column.metric else find_definition(column.task).metrics
         require_trust(f"The board {self.path}", metrics, trusted)

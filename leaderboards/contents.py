@@ -12,11 +12,10 @@ from kshot.leaderboards.entries import Entry, is_submission, read_submission, su
 from kshot.leaderboards.markdown import COSTS, setting
 from kshot.leaderboards.ranking import rank
 from kshot.leaderboards.standings import Ranking, Standing
-from kshot.page.contents import Contents, Section
+from kshot.page.document import Contents, Section
 from kshot.page.run import tokens_vary
-from kshot.reporting.blocks import Table, Words
+from kshot.reporting.blocks import Mark, Panel, Table, Words
 from kshot.reporting.figures import points
-from kshot.reporting.panels import Mark, Panel
 
 
 def contents(source: Path) -> Contents | None:

@@ -1,26 +1,36 @@
-"""An entry: one method's records over a board's tasks and seeds. It comes from a run, or from a submission."""
+"""An entry: one method's records over a board's tasks and seeds. It comes from a run, or from a submission.
+
+How far a submission was verified is noted in a ledger outside it, and lapses when the submission changes.
+"""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, FiniteFloat
 
+from kshot import migrations
 from kshot.errors import KshotError
+from kshot.io.atomic import writing
+from kshot.io.folder import claimed
 from kshot.io.hashing import digest
-from kshot.io.versioned import read_stored
+from kshot.io.versioned import Stored, read_stored, read_unconverted
 from kshot.lists import grouped
 from kshot.results import storage
+from kshot.results.comparison import Performance, together
 from kshot.results.exposure import exposure
-from kshot.results.records import MethodFacts, Record, Stored, Textless
-from kshot.stats.comparison import Performance, together
+from kshot.results.records import MethodFacts, Record, Textless
+from kshot.results.restore import stored_performance
+from kshot.settings import LEVELS
 from kshot.stats.scores import Scores
-from kshot.stats.stored import stored_performance
 
 DECLARATION, SCORES = "submission.json", "scores.json"
 UNTRAINED = "none"
+LEDGER = "verified.json"
+UNVERIFIED = "unverified"
 
 
 class Declaration(Stored):
@@ -38,7 +48,7 @@ class Declaration(Stored):
 class RowScores(Stored):
     """scores.json: each row's part in the first metric, so that a board can have intervals without the data."""
 
-    format: Literal[1, 2] = 1
+    format: Literal[1, 2] = 2
     scores: list[FiniteFloat]
     margins: tuple[FiniteFloat, FiniteFloat] | None = None
     withheld: str | None = None
@@ -47,7 +57,7 @@ class RowScores(Stored):
     @classmethod
     def of(cls, performance: Performance) -> Self:
         own, controls = performance.scores, {name: each.rows.tolist() for name, each in performance.controls.items()}
-        return cls(format=2, scores=own.rows.tolist(), margins=own.margins, withheld=own.withheld, controls=controls)
+        return cls(scores=own.rows.tolist(), margins=own.margins, withheld=own.withheld, controls=controls)
 
 
 @dataclass(frozen=True)
@@ -67,6 +77,7 @@ class Entry:
     folder: Path
     records: Sequence[Scored]
     declaration: Declaration | None = None
+    digest: str = ""  # of a submission's content, and so the same whatever git does to line ends
 
     @property
     def method(self) -> MethodFacts:
@@ -88,14 +99,6 @@ class Entry:
         # People write sst2 as SST-2, and agnews as AG News.
         names = (r"[\W_]?".join(filter(str.isalnum, name)) for name in (task, result.task.corpus))
         return "seen" if re.search(rf"(?<![^\W_])(?:{'|'.join(names)})(?![^\W_])", said, re.IGNORECASE) else "unknown"
-
-    def digest(self) -> str:
-        """Of the content, and so the same whatever git does to line ends."""
-        rows = [
-            (each.result.model_dump(exclude_defaults=True), _dumped(each.samples), *_dumped([each.rows])[0].values())
-            for each in self.records
-        ]
-        return digest(_dumped([self.declaration] if self.declaration else []), rows)
 
 
 def replicate(record: Textless) -> tuple[int, int]:
@@ -126,7 +129,19 @@ def read_submission(folder: Path) -> Entry:
         part = storage.read_textless(each)
         units = [at if sample.unit is None else sample.unit for at, sample in enumerate(part.samples)]
         records.append(Scored(part.result, part.samples, read_stored(each / SCORES, RowScores), units))
-    return Entry(declaration.name, folder, records, declaration)
+    return Entry(declaration.name, folder, records, declaration, _digest(folder))
+
+
+def _digest(submission: Path) -> str:
+    """Of the files as they were stored, so that converting them leaves their verification in force."""
+    records = []
+    for folder in storage.record_folders(submission):
+        result, scores = read_unconverted(folder / storage.RESULT), read_unconverted(folder / SCORES)
+        form = partial(migrations.as_digested, version=result["format"])
+        records.append(
+            (form(result), [*map(form, storage.read_lines(folder / storage.SAMPLES))], *form(scores).values())
+        )
+    return digest([migrations.as_digested(read_unconverted(submission / DECLARATION), version=1)], records)
 
 
 def submissions_in(results: Path) -> list[Entry]:
@@ -149,6 +164,30 @@ def _scored(record: Record, trusted: bool) -> Scored:
     return Scored(record.result, record.samples, RowScores.of(performance), performance.scores.units.tolist())
 
 
-def _dumped(models: Sequence[Stored]) -> list[dict[str, Any]]:
-    """Without defaults, so that a field added to a format later leaves the digest of an old entry as it is."""
-    return [each.model_dump(exclude_defaults=True) for each in models]
+class Verified(Stored):
+    digest: str
+    level: Literal["consistent", "replayed", "reproduced"]
+
+
+class Ledger(Stored):
+    format: Literal[1] = 1
+    entries: dict[str, Verified] = Field(default={})  # by the name of the folder
+
+
+def verified_levels(entries: Sequence[Entry], results: Path | None) -> dict[str, str]:
+    """By the entry's name."""
+    known = {each.digest: each.level for each in _ledger(results).entries.values()} if results else {}
+    return {entry.name: known.get(entry.digest, UNVERIFIED) for entry in entries}
+
+
+def note_verified(entry: Entry, results: Path, level: str) -> None:
+    """A lower level does not undo a higher one."""
+    with claimed(results, {}), writing(results):
+        reached = max(level, verified_levels([entry], results)[entry.name], key=(UNVERIFIED, *LEVELS).index)
+        entries = _ledger(results).model_dump()["entries"]
+        entries[entry.folder.resolve().name] = {"digest": entry.digest, "level": reached}
+        storage.write_json(results / LEDGER, Ledger(entries=dict(sorted(entries.items()))).model_dump())
+
+
+def _ledger(results: Path) -> Ledger:
+    return read_stored(results / LEDGER, Ledger) if (results / LEDGER).exists() else Ledger()

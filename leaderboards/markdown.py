@@ -14,8 +14,8 @@ from kshot.results.records import Result
 COSTS = (
     "Demos and Prompt tokens are those of one prompt. "
     "LM tokens and Time are what choosing cost for one query, annotation and indexing included. Time is that of the "
-    "entry's own machine, without whatever its cache already held. Tasks says whether it was trained or tuned on these: by its "
-    "checkpoint's manifest, or else by its author's word."
+    "entry's own machine, without whatever its cache already held. Tasks says whether it was trained or tuned on "
+    "these: by its checkpoint's manifest, or else by its author's word."
 )
 _LOCAL = "These figures are from local samples of the data sets, not from the papers' splits"
 _NOT_COMPARABLE = ", and cannot be compared with published ones."

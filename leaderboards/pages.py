@@ -25,6 +25,8 @@ def update_pages(
 ) -> list[Path]:
     """Write the pages of these boards, or of all, once their entries are found consistent. Return those that changed.
 
+    >>> kshot.update_pages("core", check=True)
+
     With `check` nothing is written, and a page that would change is an error.
     """
     found = [find_board(each) for each in listed(boards)] or all_boards()

@@ -7,12 +7,11 @@ from typing import Any
 
 from kshot.data.registry import find_definition
 from kshot.errors import KshotError
-from kshot.leaderboards import ledger, tables
+from kshot.leaderboards import tables
 from kshot.leaderboards.board import Board, find_board
-from kshot.leaderboards.checking import alone
-from kshot.leaderboards.entries import Entry, entries_in, replicate, submissions_in
+from kshot.leaderboards.checking import admit, alone
+from kshot.leaderboards.entries import Entry, entries_in, replicate, submissions_in, verified_levels
 from kshot.leaderboards.markdown import COSTS, page, setting
-from kshot.leaderboards.rules import admit
 from kshot.leaderboards.standings import Ranking, rankings
 from kshot.lists import listed
 from kshot.reporting import csv, latex
@@ -70,6 +69,8 @@ def leaderboard(
 ) -> Leaderboard:
     """A board with its entries, and beside them those of `runs`; or without a board, `runs` alone.
 
+    >>> print(kshot.leaderboard("core", "runs/mine", against="BM25").to_latex())
+
     A run is the folder of a run or of a submission. `against` names the entry to compare with, in place of the leader.
     """
     folders = [Path(each).expanduser() for each in listed(runs)]
@@ -97,7 +98,7 @@ def rank(board: Board | None, entries: Sequence[Entry], against: str | None = No
     else:
         facts = [record.result.task for entry in entries for record in entry.records]
         tasks = {each.name: (each.kind, each.family) for each in facts}
-    return rankings(entries, tasks, ledger.levels(entries, board.results if board else None), against)
+    return rankings(entries, tasks, verified_levels(entries, board.results if board else None), against)
 
 
 def _joined(entries: Sequence[Entry]) -> list[Entry]:

@@ -7,16 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from kshot.errors import KshotError, unknown
-from kshot.evaluation.evaluator import Grid
-from kshot.evaluation.grids import checked_grid
+from kshot.evaluation.api import checked_grid
 from kshot.evaluation.runner import forecast_grids, run_grids
+from kshot.evaluation.trials import Grid
 from kshot.leaderboards.board import Board, find_board
 from kshot.leaderboards.checking import check_pinned
 from kshot.lists import each_once, listed
 from kshot.models.meter import Meter
 from kshot.models.opening import with_model
-from kshot.reporting.forecast import Forecast
-from kshot.reporting.report import Report
+from kshot.reporting.report import Forecast, Report
 from kshot.settings import Settings, flag_of
 from kshot.trust import require_trust
 
@@ -45,6 +44,8 @@ def run_board(
     **options: Any,
 ) -> Report | Forecast:
     """Run retrievers on a board, as `kshot run --board` does; without any, the board's own field.
+
+    >>> kshot.run_board("core", "./mine.py:Mine", out="runs/mine")
 
     `tasks` keeps some of the board's. `data` is the folder of a board on local data.
     """

@@ -11,10 +11,17 @@ from scipy.stats import rankdata
 
 from kshot.errors import log, unknown
 from kshot.leaderboards.entries import Entry
-from kshot.results.cost import QueryCost, cost_of
+from kshot.results.comparison import (
+    Comparison,
+    Performance,
+    QueryCost,
+    against_controls,
+    compared,
+    cost_of,
+    one_label_share,
+)
 from kshot.results.exposure import trained_on_corpus
 from kshot.results.records import Result, Textless
-from kshot.stats.comparison import Comparison, Performance, against_controls, compared, one_label_share
 from kshot.stats.statistics import Estimate, estimate
 
 _DIGITS = 9  # scores that differ only beyond these are tied

@@ -33,7 +33,10 @@ def submit(
     out: str | Path | None = None,
     trust_remote_code: bool = False,
 ) -> Path:
-    """Write a submission as `kshot submit` does, and return its folder. `training_data` is "none" for no training."""
+    """Write a submission as `kshot submit` does, and return its folder. `training_data` is "none" for no training.
+
+    >>> kshot.submit("runs/mine", author="Me", code="https://example.org/mine", revision="1", training_data="none")
+    """
     folder = Path(run).expanduser()
     entry = _pick(entries_of_run(folder, trust_remote_code), retriever, annotator)
     found = find_board(board or _board_of(folder))

@@ -7,9 +7,9 @@ from statistics import fmean
 from typing import Any
 
 from kshot.leaderboards.standings import Ranking, Standing
-from kshot.reporting import caveats, fields, figures
+from kshot.reporting import fields, figures
 from kshot.reporting.blocks import Table
-from kshot.reporting.figures import MISSING, points
+from kshot.reporting.figures import MISSING, control_caveats, interval_caveats, points
 
 SEEN, TIED = "†", "≈"
 ABOUT_THE_ENTRY = ("LM tokens", "Time (ms)", "Tasks", "Verified")
@@ -134,7 +134,7 @@ def _legend(ranking: Ranking) -> Iterator[str]:
     if gaps:
         yield f"The gap from {ranking.reference} is paired by row, and p has Holm's correction."
         yield f"{TIED} marks the entries that these rows cannot tell from it."
-    yield from caveats.of_intervals([task for each in standings for task in each.tasks.values()], gaps)
+    yield from interval_caveats([task for each in standings for task in each.tasks.values()], gaps)
     if any("seen" in _exposures(each).values() for each in standings):
         yield f"{SEEN} marks a task that the entry was trained or tuned on."
     if ranking.exposures:
@@ -143,7 +143,7 @@ def _legend(ranking: Ranking) -> Iterator[str]:
         yield "Vote is the commonest label among the same demonstrations, with no model."
     if any(each.one_label is not None for each in standings):
         yield "One label is the share of prompts whose demonstrations all have the same."
-    yield from caveats.of_controls({each.baseline.facts["control"] for each in controls} - {"vote"})
+    yield from control_caveats({each.baseline.facts["control"] for each in controls} - {"vote"})
     if any(each.cost.estimated for each in standings):
         yield "~ marks a high estimate, where the server did not count its tokens."
     if any(each.entry.method.ceiling for each in standings):

@@ -4,7 +4,6 @@ import re
 import secrets
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,19 +12,18 @@ from kshot.data.task import Task
 from kshot.errors import KshotError, log, unknown
 from kshot.io.hashing import digest
 from kshot.io.versioned import intact, read_stored
-from kshot.leaderboards import checking, ledger
+from kshot.leaderboards import checking
 from kshot.leaderboards.board import Board, board_paths, find_board
-from kshot.leaderboards.entries import Entry, is_submission, read_submission
-from kshot.leaderboards.rules import breaches
+from kshot.leaderboards.checking import breaches
+from kshot.leaderboards.entries import Entry, is_submission, note_verified, read_submission
 from kshot.results import storage
 from kshot.results.records import ProtocolFacts, Record, RunFile
-from kshot.results.restore import as_selected, model_settings, reopen_task, where_it_ran
+from kshot.results.restore import as_selected, model_settings, origin_of, reopen_task
 from kshot.results.row_scores import loadable, stored_scores
 from kshot.settings import LEVELS, ModelSettings, Settings, whole_number
 from kshot.trust import require_trust
 from kshot.verification import consistency
-from kshot.verification.levels import Claim, with_models
-from kshot.verification.verdict import Fault, Verdict
+from kshot.verification.levels import Claim, Fault, Verdict, with_models
 
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 
@@ -43,7 +41,10 @@ def verify(
     base_url: str | None = None,
     trust_remote_code: bool = False,
 ) -> Verdict:
-    """Check a run or a submission, as `kshot verify` does. Only the level `reproduced` runs the retriever."""
+    """Check a run or a submission, as `kshot verify` does. Only the level `reproduced` runs the retriever.
+
+    >>> assert kshot.verify("runs/mine", "replayed").passed
+    """
     if level not in LEVELS:
         raise unknown("level", str(level), LEVELS)
     rows, path = whole_number("rows", rows, 1), Path(folder).expanduser()
@@ -68,7 +69,7 @@ def verify(
         drawn_with = secrets.randbelow(10**9) if seed is None else whole_number("seed", seed, 0)
         faults = with_models(claims, level, rows, drawn_with)
     if record and not faults:
-        ledger.note(entry, found.results, level)
+        note_verified(entry, found.results, level)
     return Verdict(level, count, faults, drawn_with)
 
 
@@ -112,7 +113,7 @@ def _run(
 
     def claim(name: str, record: Record, source: Claim | None = None) -> Claim:
         model = _as_it_was(model_settings(record), record.result.protocol, ours)
-        return Claim(name, record, task_of(record), model, partial(where_it_ran, record), source)
+        return Claim(name, record, task_of(record), model, origin_of(record).start, source)
 
     for folder in folders:
         name = folder.relative_to(run).as_posix() if folder != run else run.name

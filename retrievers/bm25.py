@@ -43,13 +43,21 @@ class _Lucene(BM25Okapi):  # type: ignore[misc]
         self.idf = {term: math.log1p((self.corpus_size - df + 0.5) / (df + 0.5)) for term, df in nd.items()}
 
 
+_KOREAN = {"syllables": words, "words": whole_words}
 _VARIANTS = {"lucene": (_Lucene, 1.2), "okapi": (BM25Okapi, 1.5)}
 
 
 class BM25:
     """Word overlap, weighted by BM25."""
 
-    def __init__(self, variant: str = "lucene", k1: float | None = None, b: float = 0.75) -> None:
+    nested = True
+
+    def __init__(
+        self, variant: str = "lucene", k1: float | None = None, b: float = 0.75, korean: str = "syllables"
+    ) -> None:
+        if korean not in _KOREAN:
+            raise unknown("value of korean", korean, _KOREAN)
+        self._words = _KOREAN[korean]
         if variant not in _VARIANTS:
             raise unknown("BM25 variant", variant, _VARIANTS)
         self._statistics, usual_k1 = _VARIANTS[variant]
@@ -57,7 +65,7 @@ class BM25:
 
     def index(self, pool: Sequence[Demo], context: Context | None = None) -> None:
         """Take the statistics from rank-bm25, and store each term's part of each row's score in a sparse matrix."""
-        self._size, self._words = len(pool), whole_words if context and context.rules < 2 else words
+        self._size = len(pool)
         self._columns: dict[str, int] = {}
         if not any(self._words(demo.text) for demo in pool):
             return

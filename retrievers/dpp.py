@@ -9,9 +9,9 @@ That is sum_{a in A} (s_a - max s) / tau + logdet(S_A), a form in which a small 
 
 import numpy as np
 
-from kshot.plugin import DEFAULT_ENCODER, Vectors, between, whole
+from kshot.plugin import DEFAULT_ENCODER, Floats, Vectors, between, whole
 from kshot.retrievers.embedding import Prompted
-from kshot.retrievers.greedy import RIDGE, Floats, LogDeterminant, greedy, kernel
+from kshot.retrievers.greedy import RIDGE, LogDeterminant, greedy, kernel
 from kshot.retrievers.reranking import Reranker
 
 

@@ -38,10 +38,12 @@ _LONGEST_NGRAM = 4
 class Fitted:
     """Rows that show the answer which a model of the pool, fitted in seconds, expects of the query."""
 
+    nested = True
+
     def __init__(self, encoder: str = DEFAULT_ENCODER, show: str = "likeliest", prefix: str | None = None) -> None:
         if show not in _FOR_LABELS:
             raise unknown("value of show", show, _FOR_LABELS)
-        self._encoder, self._show, self._prefix = None if encoder in (None, "none") else encoder, show, prefix
+        self.classifier_encoder, self._show, self._prefix = None if encoder in (None, "none") else encoder, show, prefix
 
     def index(self, pool: Sequence[Demo], context: Context) -> None:
         self._one_label, self._weights, skeleton = bool(pool[0].choices), _FOR_LABELS[self._show], None
@@ -59,7 +61,7 @@ class Fitted:
             answers, skeleton = [() for _ in pool], None
         texts = [demo.text for demo in pool]
         self._model = KernelRidge(
-            texts, answers, context, self._encoder, prefix=self._prefix, skeleton=skeleton, neighbours=500
+            texts, answers, context, self.classifier_encoder, prefix=self._prefix, skeleton=skeleton, neighbours=500
         )
 
     def select(self, queries: Sequence[Query], k: int) -> list[list[int]]:

@@ -19,6 +19,8 @@ _ROWS_CLUSTERED = 2000
 class Fixed:
     """The same rows for every query: a seeded draw, or the middles of the pool's clusters."""
 
+    nested = True
+
     def __init__(self, by: str = "random", encoder: str = DEFAULT_ENCODER) -> None:
         if by not in _WAYS:
             raise unknown("value of by", by, _WAYS)

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from kshot.plugin import Floats
 
 RIDGE = 1e-4
 _TIE = 1e-9  # a matrix product can round two equal rows differently

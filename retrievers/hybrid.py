@@ -18,6 +18,8 @@ _DAMPING = 60
 class Hybrid:
     """The rows that rank high both by their words and by their meaning."""
 
+    nested = True
+
     def __init__(
         self,
         encoder: str = DEFAULT_ENCODER,

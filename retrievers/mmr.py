@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kshot.plugin import DEFAULT_ENCODER, Context, Demo, Query, between
+from kshot.plugin import DEFAULT_ENCODER, Context, Demo, Floats, Query, between
 from kshot.retrievers.embedding import Prompted
-from kshot.retrievers.greedy import Floats, best
+from kshot.retrievers.greedy import best
 
 
 class MMR:

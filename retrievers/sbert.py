@@ -9,6 +9,8 @@ from kshot.retrievers.embedding import Prompted
 class SBERT:
     """The nearest inputs, by the cosine of their sentence embeddings."""
 
+    nested = True
+
     def __init__(
         self,
         encoder: str = DEFAULT_ENCODER,

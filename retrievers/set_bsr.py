@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kshot.plugin import DEFAULT_ENCODER, Context, Demo, NearestNeighbours, Query, progress, whole
-from kshot.retrievers.greedy import FacilityLocation, Floats, greedy, kernel
+from kshot.plugin import DEFAULT_ENCODER, Context, Demo, Floats, NearestNeighbours, Query, progress, whole
+from kshot.retrievers.greedy import FacilityLocation, greedy, kernel
 
 _NO_GAIN = 1e-6  # per token; equal tokens that were encoded in different batches differ by less
 

@@ -1,4 +1,4 @@
-"""The public names, against surface.txt, so that none changes unnoticed. KSHOT_STORE_SURFACE=1 writes that file anew."""
+"""The public names, against surface.txt, so that none changes unnoticed. KSHOT_STORE_SURFACE=1 writes it anew."""
 
 import inspect
 import json

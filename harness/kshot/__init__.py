@@ -7,56 +7,32 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kshot.analysis.api import analyze
-    from kshot.data.files import Files
-    from kshot.errors import KshotError
-    from kshot.evaluation.annotate import annotate
-    from kshot.evaluation.api import dry_run, evaluate, load_model
-    from kshot.inspection.errors import error_analysis
-    from kshot.inspection.rows import inspect
-    from kshot.leaderboards.pages import update_pages
-    from kshot.leaderboards.ranking import leaderboard
-    from kshot.leaderboards.running import run_board
-    from kshot.leaderboards.submitting import submit
-    from kshot.leaderboards.verifying import verify
-    from kshot.models.pruning import cache_contents, prune_cache
-    from kshot.page.api import report
-    from kshot.plugin import Context, Demo, Query
-    from kshot.plugin_dev.check import check
-    from kshot.plugin_dev.scaffold import new_retriever
-    from kshot.selector.export import export
-    from kshot.selector.selector import Selector
-    from kshot.training.api import train
-    from kshot.tuning.api import tune
-
-__all__ = [
-    "Context",
-    "Demo",
-    "Files",
-    "KshotError",
-    "Query",
-    "Selector",
-    "analyze",
-    "annotate",
-    "cache_contents",
-    "check",
-    "dry_run",
-    "error_analysis",
-    "evaluate",
-    "export",
-    "inspect",
-    "leaderboard",
-    "load_model",
-    "new_retriever",
-    "prune_cache",
-    "report",
-    "run_board",
-    "submit",
-    "train",
-    "tune",
-    "update_pages",
-    "verify",
-]
+    from kshot.analysis.api import analyze as analyze
+    from kshot.data.files import Files as Files
+    from kshot.errors import KshotError as KshotError
+    from kshot.evaluation.annotate import annotate as annotate
+    from kshot.evaluation.api import dry_run as dry_run
+    from kshot.evaluation.api import evaluate as evaluate
+    from kshot.evaluation.api import load_model as load_model
+    from kshot.exporting import export as export
+    from kshot.inspection.errors import error_analysis as error_analysis
+    from kshot.inspection.rows import inspect as inspect
+    from kshot.leaderboards.pages import update_pages as update_pages
+    from kshot.leaderboards.ranking import leaderboard as leaderboard
+    from kshot.leaderboards.running import run_board as run_board
+    from kshot.leaderboards.submitting import submit as submit
+    from kshot.leaderboards.verifying import verify as verify
+    from kshot.models.pruning import cache_contents as cache_contents
+    from kshot.models.pruning import prune_cache as prune_cache
+    from kshot.pages import report as report
+    from kshot.plugin import Context as Context
+    from kshot.plugin import Demo as Demo
+    from kshot.plugin import Query as Query
+    from kshot.plugin_dev.check import check as check
+    from kshot.plugin_dev.scaffold import new_retriever as new_retriever
+    from kshot.selector.selector import Selector as Selector
+    from kshot.training.api import train as train
+    from kshot.tuning.api import tune as tune
 
 _HOMES = {
     "Context": "kshot.plugin",
@@ -72,13 +48,13 @@ _HOMES = {
     "dry_run": "kshot.evaluation.api",
     "error_analysis": "kshot.inspection.errors",
     "evaluate": "kshot.evaluation.api",
-    "export": "kshot.selector.export",
+    "export": "kshot.exporting",
     "inspect": "kshot.inspection.rows",
     "leaderboard": "kshot.leaderboards.ranking",
     "load_model": "kshot.evaluation.api",
     "new_retriever": "kshot.plugin_dev.scaffold",
     "prune_cache": "kshot.models.pruning",
-    "report": "kshot.page.api",
+    "report": "kshot.pages",
     "run_board": "kshot.leaderboards.running",
     "submit": "kshot.leaderboards.submitting",
     "train": "kshot.training.api",
@@ -86,6 +62,7 @@ _HOMES = {
     "update_pages": "kshot.leaderboards.pages",
     "verify": "kshot.leaderboards.verifying",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

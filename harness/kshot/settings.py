@@ -16,23 +16,29 @@ SCORINGS = ("mean", "sum", "channel", "calibrated", "generation")
 READINGS = ("auto", "answer", "verbatim", "literal")
 DTYPES = ("auto", "float32", "bfloat16", "float16")
 DEVICES = ("auto", "cpu", "spread")
-NEAR_COPIES = ("group", "ignore")
 LEVELS = ("consistent", "replayed", "reproduced")  # of verification
+
+
+def option(default: Any, help: str, *, least: int | None = None, among: Sequence[str] = (), metavar: str = "") -> Any:
+    """A field that is a flag and a keyword too. A number may have a `least` value, and a name be `among` some."""
+    return field(default=default, metadata={"help": help, "least": least, "among": among, "metavar": metavar})
 
 
 @dataclass(frozen=True)
 class DataSettings:
-    """Which rows a task runs on. `data` is "builtin", "hub" or a folder. What is left out, the task decides."""
+    """Which rows a task runs on. What is left out, the task decides."""
 
-    data: str | None = None
-    template: str | None = None
-    limit: int | None = None
-    pool_size: int | None = None
-    metrics: Sequence[str] = ()
-    near_copies: str = "group"  # in a user's own data
+    data: str | None = option(
+        None, "Where rows come from.  [default: the task's files, else hub]", metavar="builtin|hub|DIR"
+    )
+    template: str | None = option(None, "One of the task's templates.  [default: its first]")
+    limit: int | None = option(None, "Evaluate a fixed random sample of this many rows.", least=1)
+    pool_size: int | None = option(None, "Retrieve from a fixed random sample of this many rows.", least=1)
+    metrics: Sequence[str] = option((), "Replaces the task's. The first is compared.")
+    near_copies: str = option("group", "Own data: whether near copies count as one input.", among=("group", "ignore"))
 
     def __post_init__(self) -> None:
-        _check(self, least={"limit": 1, "pool_size": 1}, among={"near_copies": NEAR_COPIES})
+        check_options(self)
         if isinstance(self.metrics, str):
             object.__setattr__(self, "metrics", [self.metrics])
 
@@ -41,20 +47,21 @@ class DataSettings:
 class PromptSettings:
     """How selected demonstrations become a prompt, and the model's answers a prediction."""
 
-    k: int = 8
-    order: str = "best-last"
-    scoring: str = "mean"
-    max_tokens: int | None = None
-    allow_overlap: bool = False
-    system: str | None = None
-    list_labels: bool | None = None  # None lists them for a model that must write one
-    label_descriptions: str | dict[str, str] | None = field(default=None, hash=False)  # a file, or what it holds
-    max_new_tokens: int | None = None  # in place of the task's
-    reading: str = "auto"
+    k: int = option(8, "Demonstrations per prompt, at most.", least=0)
+    order: str = option(ORDERS[0], "Where the best demonstration goes.", among=ORDERS)
+    scoring: str = option(
+        "mean", "How a label is chosen.  [default: mean; on a chat server, generation]", among=SCORINGS
+    )
+    max_tokens: int | None = option(None, "The budget for a prompt and its answer.  [default: the context]", least=1)
+    allow_overlap: bool = option(False, "Let a pool row with a query's own input be its demonstration.")
+    system: str | None = option(None, "A system prompt. In plain text it comes first.", metavar="TEXT")
+    list_labels: bool | None = option(None, "List the labels in the prompt.  [default: if the model must write one]")
+    label_descriptions: str | dict[str, str] | None = option(None, "List them with these descriptions.", metavar="FILE")
+    max_new_tokens: int | None = option(None, "The cap on a reply, with its reasoning.  [default: as needed]", least=1)
+    reading: str = option("auto", "How the answer is found in a reply.", among=READINGS)
 
     def __post_init__(self) -> None:
-        among = {"order": ORDERS, "scoring": SCORINGS, "reading": READINGS}
-        _check(self, least={"k": 0, "max_tokens": 1, "max_new_tokens": 1}, among=among)
+        check_options(self)
         if not isinstance(self.system, str | None):
             raise KshotError(f"system is {self.system!r:.60}. Give the system prompt as one text.")
         if not isinstance(self.label_descriptions, str | dict | None):
@@ -64,30 +71,29 @@ class PromptSettings:
 
 @dataclass(frozen=True)
 class ModelSettings:
-    """Which model answers, and where it runs. With `base_url` it is on a server. `chat=None` lets the model decide."""
+    """Which model answers, and where it runs. Prices are of a million tokens, in any currency."""
 
-    model: str = ""  # DEFAULT_MODEL, unless it is on a server
-    revision: str | None = None
-    chat: bool | None = None
-    dtype: str = "auto"
-    device: str = "auto"
-    processes: int = 1
-    trust_remote_code: bool = False
-    base_url: str | None = None
-    tokenizer: str | None = None
-    concurrency: int = 8
-    timeout: float = 120.0
-    request: str | None = None  # a JSON object, which may be given as a dictionary
-    input_price: float | None = None  # of a million tokens, in any currency
-    output_price: float | None = None
-    encoder_price: float | None = None  # of a served encoder; without it, the input price
-    max_requests: int | None = None
-    max_spend: float | None = None
-    ask_again: bool = False
+    model: str = option("", f"A hub id, a folder, or a server's name for it.  [default: {DEFAULT_MODEL}]")
+    revision: str | None = option(None, "The model's branch, tag or commit.")
+    chat: bool | None = option(None, "Demonstrations as turns.  [default: if it has a chat template]")
+    dtype: str = option("auto", "auto is bfloat16 on a GPU that has it, else float32.", among=DTYPES)
+    device: str = option("auto", "auto takes a GPU if there is one; spread splits the model over all.", among=DEVICES)
+    processes: int = option(1, "Copies of the model on this machine, one per GPU.", least=1)
+    trust_remote_code: bool = option(False, "Trust the code and the servers that a model or a file names.")
+    base_url: str | None = option(None, "Server: its address. The key is read from KSHOT_API_KEY.", metavar="URL")
+    tokenizer: str | None = option(None, "Server: a hub id or folder to count tokens with.")
+    concurrency: int = option(8, "Server: requests in flight.", least=1)
+    timeout: float = option(120.0, "Server: seconds to wait for an answer.")
+    request: str | None = option(None, "Server: merged into each request. null removes a key.", metavar="JSON")
+    input_price: float | None = option(None, "The price of a million tokens read, to show costs.")
+    output_price: float | None = option(None, "The price of a million tokens written.")
+    encoder_price: float | None = option(None, "The same for a served encoder.  [default: --input-price]")
+    max_requests: int | None = option(None, "Stop, ready to resume, at this many requests.", least=0)
+    max_spend: float | None = option(None, "Stop, ready to resume, before the job costs more than this.")
+    ask_again: bool = option(False, "Ask again for cached replies that were empty, cut, refused or unreadable.")
 
     def __post_init__(self) -> None:
-        least = {"processes": 1, "concurrency": 1, "max_requests": 0}
-        _check(self, least, among={"dtype": DTYPES, "device": DEVICES})
+        check_options(self)
         if self.base_url is not None and not self.model:
             raise KshotError("--base-url needs --model, the name that the server knows the model by. Add it.")
         object.__setattr__(self, "model", self.model or DEFAULT_MODEL)
@@ -119,16 +125,21 @@ class ModelSettings:
 class AnnotationSettings:
     """How many rows of the pool may be labelled, and who chooses them: what `--annotator` takes, or a plugin itself."""
 
-    annotator: Any = None
-    budget: int | None = None
-    draws: int | None = None  # samples of the pool, each annotated by itself
+    annotator: Any = option(
+        None, "Chooses the rows to label.  [default: the retriever's own, else random]", metavar="SPEC"
+    )
+    budget: int | None = option(None, "Label only this many rows of the pool, and retrieve from them.", least=1)
+    draws: int | None = option(None, "Repeat the annotation on this many samples of the pool.  [default: 1]", least=1)
 
     def __post_init__(self) -> None:
-        _check(self, least={"budget": 1, "draws": 1})
+        check_options(self)
         if self.draws is not None and self.budget is None:
             raise KshotError("--draws repeats the annotation, and so needs --budget. Add --budget N, or use --seed.")
         if self.annotator is not None and self.budget is None:
             raise KshotError("--annotator needs --budget, the number of pool rows that it may label. Add --budget N.")
+
+
+GROUPS = DataSettings, PromptSettings, ModelSettings, AnnotationSettings
 
 
 class Settings(NamedTuple):
@@ -138,11 +149,11 @@ class Settings(NamedTuple):
     annotation: AnnotationSettings
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> "Settings":
-        """Deal flat keywords to the groups."""
-        groups = DataSettings, PromptSettings, ModelSettings, AnnotationSettings
-        home = {each.name: group for group in groups for each in fields(group)}
-        dealt: dict[type, dict[str, Any]] = {group: {} for group in groups}
+    def of(cls, options: Mapping[str, Any], **named: Any) -> "Settings":
+        """Deal flat keywords to the groups. Those of `named` that are None keep their defaults."""
+        options = {**options, **{name: value for name, value in named.items() if value is not None}}
+        home = {declared.name: group for group in GROUPS for declared in fields(group)}
+        dealt: dict[type, dict[str, Any]] = {group: {} for group in GROUPS}
         for name, value in options.items():
             if name not in home:
                 raise unknown("option", name, home)
@@ -181,10 +192,12 @@ def _json_object(request: object) -> str | None:
     return text if found else None
 
 
-def _check(settings: Any, least: Mapping[str, int], among: Mapping[str, Sequence[str]] | None = None) -> None:
-    for each in fields(settings):
-        name, value = each.name, getattr(settings, each.name)
-        if name in least and (value, each.default) != (None, None):
-            object.__setattr__(settings, name, whole_number(name, value, least[name]))
-        if among and name in among and value not in among[name]:
-            raise unknown(name, str(value), among[name])
+def check_options(settings: Any) -> None:
+    for declared in fields(settings):
+        name, value = declared.name, getattr(settings, declared.name)
+        if value is None and declared.default is None:
+            continue
+        if (least := declared.metadata["least"]) is not None:
+            object.__setattr__(settings, name, whole_number(name, value, least))
+        if (among := declared.metadata["among"]) and value not in among:
+            raise unknown(name, str(value), among)

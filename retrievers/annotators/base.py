@@ -5,9 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from kshot.plugin import Context, Positions, Query, Vectors, top
+from kshot.plugin import Context, Floats, Positions, Query, Vectors, top
 from kshot.retrievers.embedding import Embedding, Pretrained
-from kshot.retrievers.greedy import Floats
 
 _SIMILARITIES_AT_ONCE = 2**22
 _DECIMALS = 10  # a matrix product can round two equal rows differently

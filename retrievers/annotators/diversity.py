@@ -5,9 +5,9 @@ sum_{a in A} cos(a, j)
 
 from collections.abc import Sequence
 
-from kshot.plugin import DEFAULT_ENCODER, Context, Labels, Query
+from kshot.plugin import DEFAULT_ENCODER, Context, Floats, Labels, Query
 from kshot.retrievers.annotators.base import Embedded, features
-from kshot.retrievers.greedy import Floats, greedy
+from kshot.retrievers.greedy import greedy
 
 
 class _Distance:

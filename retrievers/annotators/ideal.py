@@ -13,9 +13,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kshot.plugin import DEFAULT_ENCODER, Context, Labels, Query, whole
+from kshot.plugin import DEFAULT_ENCODER, Context, Floats, Labels, Query, whole
 from kshot.retrievers.annotators.base import Embedded, features, neighbours, others
-from kshot.retrievers.greedy import Floats
 
 Graph = list[list[int]]
 """For each row, the rows that it activates."""

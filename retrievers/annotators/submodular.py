@@ -11,9 +11,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kshot.plugin import DEFAULT_ENCODER, Context, KshotError, Labels, Query, between, whole
+from kshot.plugin import DEFAULT_ENCODER, Context, Floats, KshotError, Labels, Query, between, whole
 from kshot.retrievers.annotators.base import Embedded, features, similarities
-from kshot.retrievers.greedy import FacilityLocation, Floats, greedy
+from kshot.retrievers.greedy import FacilityLocation, greedy
 
 
 class GraphCut:
@@ -77,7 +77,7 @@ class MFL(Embedded):
         return [rows[j] for j in greedy(FacilityLocation(phi @ phi.T, c), count)]
 
 
-class GC(Embedded):
+class GCAnnotator(Embedded):
     """Graph cut: central rows, with a penalty for being like each other."""
 
     def __init__(self, encoder: str = DEFAULT_ENCODER, rho: float = 0.5, balanced: bool = False) -> None:
@@ -94,7 +94,7 @@ class GC(Embedded):
         return greedy(GraphCut(phi, rho, labels.known), budget, labels.known)
 
 
-class LD(Embedded):
+class LDAnnotator(Embedded):
     """Log-determinant: rows that span the largest volume."""
 
     def __init__(self, encoder: str = DEFAULT_ENCODER) -> None:

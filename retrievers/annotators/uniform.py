@@ -6,7 +6,7 @@ from kshot.plugin import Context, Labels, Query
 from kshot.retrievers.annotators.base import others
 
 
-class Uniform:
+class UniformAnnotator:
     """A seeded uniform draw without replacement."""
 
     approximation: str | None = None

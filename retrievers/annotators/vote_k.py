@@ -11,10 +11,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from kshot.plugin import DEFAULT_ENCODER, Context, Labels, Query, Vectors, log, whole
+from kshot.plugin import DEFAULT_ENCODER, Context, Floats, Labels, Query, Vectors, log, whole
 from kshot.retrievers.annotators.base import Embedded, features, neighbours
-from kshot.retrievers.annotators.confidence import least_confident_first, opening
-from kshot.retrievers.greedy import Floats, best, greedy
+from kshot.retrievers.annotators.least_confidence import least_confident_first, opening
+from kshot.retrievers.greedy import best, greedy
 
 _UNCERTAIN_SHARE = 0.9
 

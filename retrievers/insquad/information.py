@@ -6,8 +6,8 @@ The last two are kshot's additions, which do see redundancy.
 
 import numpy as np
 
-from kshot.plugin import Vectors
-from kshot.retrievers.greedy import RIDGE, FacilityLocation, Floats, LogDeterminant, kernel
+from kshot.plugin import Floats, Vectors
+from kshot.retrievers.greedy import RIDGE, FacilityLocation, LogDeterminant, kernel
 
 
 class GraphCutMI:

@@ -43,7 +43,7 @@ class _GC(Reranker):
         self._embedding, self._rho, self._shortlist = embedding, between("rho", rho, 0), whole("shortlist", shortlist)
 
     def annotator(self) -> Annotator:
-        return submodular.GC().using(self._embedding)
+        return submodular.GCAnnotator().using(self._embedding)
 
     def _width(self, k: int) -> int:
         return self._shortlist if self._rho else k
@@ -61,7 +61,7 @@ class _LD(Reranker):
         self._shortlist = None if shortlist is None else whole("shortlist", shortlist)
 
     def annotator(self) -> Annotator:
-        return submodular.LD().using(self._embedding)
+        return submodular.LDAnnotator().using(self._embedding)
 
     def _width(self, k: int) -> int:
         return self._shortlist or max(10, 2 * k)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,10 @@ from numpy.typing import NDArray
 
 from kshot.plugin import Demo, Encode, NearestNeighbours, TrainingTask, progress, top
 from kshot.retrievers.bm25 import BM25
+from kshot.retrievers.udr.settings import UDRSettings
 from kshot.retrievers.udr.towers import TaskTowers
 
-Feedback = Callable[[Sequence[tuple[Demo, Demo]]], Sequence[float]]
+GiveFeedback = Callable[[Sequence[tuple[Demo, Demo]]], Sequence[float]]
 
 _PAIRS_AT_ONCE = 100_000
 
@@ -59,7 +61,7 @@ def by_towers(task: TrainingTask, towers: TaskTowers, encode: Encode, count: int
     return lists
 
 
-def scored(task: TrainingTask, rows: Sequence[Demo], lists: Lists, scorer: Feedback) -> Lists:
+def scored(task: TrainingTask, rows: Sequence[Demo], lists: Lists, scorer: GiveFeedback) -> Lists:
     """The same candidates under the scorer's scores. Pairs go by candidate, since their prompts then start alike."""
     lines, places = np.nonzero(np.isfinite(lists.scores))
     order, scores = np.argsort(lists.positions[lines, places], kind="stable"), lists.scores.copy()
@@ -85,3 +87,18 @@ def _empty(rows: int, count: int) -> Lists:
 
 def _others(task: TrainingTask, row: Demo, positions: Sequence[int], count: int) -> list[int]:
     return [at for at in positions if task.train[at].id != row.id][:count]
+
+
+def task_probabilities(sizes: Sequence[int], power: float = 0.5) -> list[float]:
+    """In proportion to the square root of a task's size, so that large tasks do not drown out small ones."""
+    weights = [size**power for size in sizes]
+    return [weight / sum(weights) for weight in weights]
+
+
+def draw_ranks(random: Random, available: int, size: int, settings: UDRSettings) -> list[int]:
+    """`size` places in a list of `available` candidates that is sorted best first, in order."""
+    if settings.rank_loss and not settings.stratified:
+        return sorted(random.sample(range(available), size))
+    edge = min(settings.extremes, (available - (size - 2)) // 2)
+    between = sorted(random.sample(range(edge, available - edge), size - 2))
+    return [random.randrange(edge), *between, random.randrange(available - edge, available)]

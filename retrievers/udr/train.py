@@ -28,8 +28,7 @@ from kshot.plugin import (
     shuffled_batches,
 )
 from kshot.retrievers.udr import candidates
-from kshot.retrievers.udr.candidates import Lists
-from kshot.retrievers.udr.sampling import draw_ranks, task_probabilities
+from kshot.retrievers.udr.candidates import Lists, draw_ranks, task_probabilities
 from kshot.retrievers.udr.settings import EPR_PRESETS, UDR_PRESETS, UDRSettings
 from kshot.retrievers.udr.towers import TaskTowers
 

@@ -8,20 +8,20 @@ from pathlib import Path
 from kshot.data.metric import EVALUATE, IN_A_FILE, JUDGE, Metric, MetricSpec, name_of
 from kshot.errors import KshotError, first_line, unknown
 from kshot.lists import listed
-from kshot.tasks.metrics import execution, external, function, matching
+from kshot.tasks.metrics import execution, external, function
 from kshot.tasks.metrics.bleu import Bleu
 from kshot.tasks.metrics.f1 import MacroF1
-from kshot.tasks.metrics.mean import Mean
+from kshot.tasks.metrics.mean import Mean, exact, normalized, same_slots
 from kshot.tasks.metrics.rouge import Rouge
 from kshot.tasks.metrics.sari import sari
 from kshot.tasks.metrics.structured import JSON_FIELDS, JSON_VALUE, LABELS, NUMBER, Agreement, f1, same, valid_json
 
 _BUILT_IN: dict[str, Callable[[str], Metric]] = {
-    "accuracy": partial(Mean, row=matching.exact, binary=True),
+    "accuracy": partial(Mean, row=exact, binary=True),
     "macro-f1": MacroF1,
-    "exact-match": partial(Mean, row=matching.exact, binary=True),
-    "exact-match-normalized": partial(Mean, row=matching.normalized, binary=True),
-    "joint-goal-accuracy": partial(Mean, row=matching.same_slots, binary=True),
+    "exact-match": partial(Mean, row=exact, binary=True),
+    "exact-match-normalized": partial(Mean, row=normalized, binary=True),
+    "joint-goal-accuracy": partial(Mean, row=same_slots, binary=True),
     "number": lambda name: Mean(name, Agreement(name, NUMBER, same), binary=True),
     "json-match": lambda name: Mean(name, Agreement(name, JSON_VALUE, same), binary=True),
     "json-f1": lambda name: Mean(name, Agreement(name, JSON_FIELDS, f1)),
@@ -35,18 +35,26 @@ _BUILT_IN: dict[str, Callable[[str], Metric]] = {
 NAMES = (*_BUILT_IN, execution.NAME)
 
 
-def load(specs: MetricSpec | Sequence[MetricSpec], folder: Path | None) -> list[Metric]:
-    """The metrics, less any whose data is not in `folder`. Whatever can fail does so here, before inference."""
+def is_built_in(name: str) -> bool:
+    """Whether kshot's own code computes the metric, which a stored file may therefore ask for."""
+    return name in NAMES
+
+
+def load_metrics(specs: MetricSpec | Sequence[MetricSpec], folder: Path | None, start: Path = Path()) -> list[Metric]:
+    """The metrics, less any whose data is not in `folder`. Whatever can fail does so here, before inference.
+
+    A metric's code is looked for in `folder`, and then from `start`.
+    """
     given, metrics = listed(specs), list[Metric]()
     for spec in (spec for at, spec in enumerate(given) if spec not in given[:at]):
-        if metric := _load(spec, folder, [each.name for each in metrics]):
+        if metric := _load(spec, folder, start, [each.name for each in metrics]):
             metrics.append(metric)
     if not metrics:
         raise KshotError("The task has no metric that can be computed. Add one, such as exact-match, to its `metrics`.")
     return metrics
 
 
-def _load(spec: MetricSpec, folder: Path | None, taken: Sequence[str]) -> Metric | None:
+def _load(spec: MetricSpec, folder: Path | None, start: Path, taken: Sequence[str]) -> Metric | None:
     if not isinstance(spec, str):
         return function.metric(_unused(function.name_of(spec), [*NAMES, JUDGE, *taken]), spec)
     if name_of(spec) == JUDGE:
@@ -54,9 +62,9 @@ def _load(spec: MetricSpec, folder: Path | None, taken: Sequence[str]) -> Metric
 
         return judge.load(_unused(JUDGE, taken), spec.partition(":")[2], folder)
     if spec.startswith(EVALUATE):
-        return external.load(spec, folder)
+        return external.load(spec, [*filter(None, [folder]), start])
     if IN_A_FILE.fullmatch(spec) or spec.endswith(".py"):
-        return function.load(spec, folder)
+        return function.load(spec, [*filter(None, [folder]), start])
     if spec == execution.NAME:
         return execution.load(folder)
     if spec not in _BUILT_IN:

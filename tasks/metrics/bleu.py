@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kshot.data.metric import RESAMPLES, Floats, Outcome, WeightedScore
+from kshot.data.metric import RESAMPLES, Outcome, WeightedScore
 from kshot.io.words import spaced
+from kshot.plugin import Floats
 
 
 class Bleu:

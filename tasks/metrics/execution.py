@@ -21,7 +21,7 @@ _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION,
 _REFUSED_FUNCTIONS = {"load_extension", "fts3_tokenizer", "random", "randomblob"}
 _FAILURES = (sqlite3.Error, UnicodeError)
 
-Rows = list[tuple[object, ...]]
+ResultSet = list[tuple[object, ...]]
 
 
 def load(folder: Path | None) -> Metric | None:
@@ -63,7 +63,7 @@ class SameResult:
             return False
         return rows == expected if re.search(r"\border\s+by\b", gold, re.I) else Counter(rows) == Counter(expected)
 
-    def _gold_rows(self, gold: str) -> Rows | None:
+    def _gold_rows(self, gold: str) -> ResultSet | None:
         if gold not in self._broken:
             try:
                 return _run(self._database, gold)
@@ -76,7 +76,7 @@ class SameResult:
         return None
 
 
-def _run(database: Path, query: str) -> Rows:
+def _run(database: Path, query: str) -> ResultSet:
     """The rows of one SELECT. The query is a model's output, so it may only read, and within limits."""
     with closing(sqlite3.connect(f"{database.resolve().as_uri()}?mode=ro", uri=True)) as connection:
         connection.text_factory = bytes  # a database need not hold valid UTF-8
@@ -93,7 +93,7 @@ def _run(database: Path, query: str) -> Rows:
             timer.join()
 
 
-def _fetch(cursor: sqlite3.Cursor) -> Rows:
+def _fetch(cursor: sqlite3.Cursor) -> ResultSet:
     if cursor.description is None:  # an empty prediction must not pass for a query that finds nothing
         raise sqlite3.ProgrammingError("it is not a query")
     rows, size = [], 0

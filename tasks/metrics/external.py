@@ -16,8 +16,9 @@ from warnings import catch_warnings
 
 import numpy as np
 
-from kshot.data.metric import EVALUATE, RESAMPLES, Floats, Metric, Outcome, WeightedScore
+from kshot.data.metric import EVALUATE, RESAMPLES, Metric, Outcome, WeightedScore
 from kshot.errors import KshotError, first_line, unknown
+from kshot.plugin import Floats
 from kshot.tasks.metrics.mean import Once, RecordedMean, mean_of
 
 RECOMPUTATIONS = 200  # a metric that gives only a total must be computed again for each resample
@@ -37,11 +38,11 @@ _UNEVEN_TRIAL = (
 _ROWS_TO_CHECK = 16
 
 
-def load(name: str, folder: Path | None) -> Metric:
+def load(name: str, folders: Sequence[Path]) -> Metric:
     address = name.removeprefix(EVALUATE)
     keyed = re.fullmatch(r"(.+):([^:/\\]+)", address)
     source, key = keyed.groups() if keyed else (address, None)
-    module = _module(source, folder)
+    module = _module(source, folders)
     # A metric may accept several layouts. One with a list of references loses none of them.
     layouts = module.features if isinstance(module.features, list) else [module.features]
     features = max(layouts, key=lambda layout: hasattr(layout.get("references"), "feature"))
@@ -141,14 +142,14 @@ class External:
         return result if isinstance(result, Mapping) else {"score": result}
 
 
-def _module(source: str, folder: Path | None) -> Any:
+def _module(source: str, folders: Sequence[Path]) -> Any:
     try:
         import evaluate
     except ImportError as error:
         raise KshotError(
             f"Cannot import the evaluate library: {first_line(error)}. Run: pip install evaluate"
         ) from error
-    path = str(folder / source) if folder and source and (folder / source).exists() else source
+    path = next((str(folder / source) for folder in folders if source and (folder / source).exists()), source)
     try:
         return evaluate.load(path, keep_in_memory=True)
     except Exception as error:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kshot.data.metric import RESAMPLES, Floats, Outcome, WeightedScore
+from kshot.data.metric import RESAMPLES, Outcome, WeightedScore
+from kshot.plugin import Floats
 
 _ENOUGH = 3  # rows of a label
 _BIASES = 2  # that are allowed for, since the estimate of one is itself low on few rows

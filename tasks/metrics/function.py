@@ -1,7 +1,7 @@
 """A metric that is the user's own function of a prediction and its references."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -11,19 +11,19 @@ import numpy as np
 from kshot.data.metric import IN_A_FILE, Outcome
 from kshot.errors import KshotError, quoted, unknown
 from kshot.io.code import import_file
-from kshot.selection.faults import blamed_on
+from kshot.selection.retrieval import blamed_on
 from kshot.tasks.metrics.mean import Once, RecordedMean
 
 _FORM = "def score(prediction, references)"
 
 
-def load(spec: str, folder: Path | None) -> RecordedMean:
-    """From `file.py:function`. The file is looked for in the task's folder, and then from the current one."""
+def load(spec: str, folders: Sequence[Path]) -> RecordedMean:
+    """From `file.py:function`. The file is looked for in each of the folders."""
     if not (parts := IN_A_FILE.fullmatch(spec)):
         raise KshotError(f"Name the metric's function too, as in {spec}:score.")
     file = parts["file"]
     with blamed_on(spec, "metric"):
-        module = import_file(folder / file if folder and (folder / file).is_file() else file)
+        module = import_file(next((folder / file for folder in folders if (folder / file).is_file()), file))
     if not hasattr(module, parts["function"]):
         functions = [name for name, each in vars(module).items() if inspect.isfunction(each)]
         raise unknown(f"function in {file}", parts["function"], functions)

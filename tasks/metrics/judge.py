@@ -20,7 +20,7 @@ from kshot.models.cache import Spent
 from kshot.models.meter import CapReached, prices_of, running_meter
 from kshot.models.server.fields import cap_of
 from kshot.plugin import Query
-from kshot.prompting.asking import Asker, Question
+from kshot.prompting.asking import Asker, Expected
 from kshot.prompting.builder import Built, PromptBuilder
 from kshot.prompting.prediction import predict
 from kshot.selection.method import bound
@@ -126,12 +126,12 @@ class Judge:
 
     def _grades(self, outcomes: Sequence[Outcome]) -> list[int | None]:
         built, spent = [self._build(outcome) for outcome in outcomes], Spent()
-        questions = {
-            request: Question(self._builder.reader, self.grades, case.room(self._builder.budget) * self._may_reason)
+        expectations = {
+            request: Expected(self._builder.reader, self.grades, case.room(self._builder.budget) * self._may_reason)
             for case in built
             for request in case.requests
         }
-        answers = Asker(self._on_the_meter(), questions, spent).answer(questions)
+        answers = Asker(self._on_the_meter(), expectations, spent).answer(expectations)
         log.info(f"The judge's requests: {spent.computed:,} computed, {spent.cached:,} from the cache.")
         verdicts = [
             predict(self._builder.scoring, self.grades, [answers[one] for one in each.requests], self._builder.reader)

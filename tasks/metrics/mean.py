@@ -1,4 +1,4 @@
-"""A metric that is the mean of a score per row."""
+"""Metrics that are the mean of a score per row, and the ways for a prediction to equal one of its references."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -51,3 +51,21 @@ class RecordedMean(Mean):
 
 def mean_of(scores: Sequence[float]) -> WeightedScore:
     return RowMean(scores)
+
+
+def exact(outcome: Outcome) -> bool:
+    # Predictions arrive stripped, so none could equal a reference with a space at its edge.
+    return outcome.prediction.strip() in map(str.strip, outcome.references)
+
+
+def normalized(outcome: Outcome) -> bool:
+    return outcome.prediction.lower().split() in (reference.lower().split() for reference in outcome.references)
+
+
+def same_slots(outcome: Outcome) -> bool:
+    """Whether two dialogue states, written "slot: value, slot: value", hold the same set of pairs."""
+    return _pairs(outcome.prediction) in map(_pairs, outcome.references)
+
+
+def _pairs(state: str) -> set[str]:
+    return {" ".join(pair.split()) for pair in state.split(",")} - {""}

@@ -14,7 +14,7 @@ Parts = Counter[Hashable]
 
 
 @dataclass(frozen=True)
-class AnswerKind:
+class Structure:
     """Splits an answer into the parts that are compared, or gives None for a text that is not `what` it reads."""
 
     what: str
@@ -24,7 +24,7 @@ class AnswerKind:
 class Agreement:
     """A prediction that cannot be read scores 0."""
 
-    def __init__(self, name: str, kind: AnswerKind, compare: Callable[[Parts, Parts], float]) -> None:
+    def __init__(self, name: str, kind: Structure, compare: Callable[[Parts, Parts], float]) -> None:
         self._name, self._what, self._parts, self._compare = name, kind.what, cache(kind.parts), compare
         self._warned = False
 
@@ -98,7 +98,7 @@ def _frozen(value: Any) -> Hashable:
     return str(value).encode() if isinstance(value, bool) else value
 
 
-NUMBER = AnswerKind("a number", _number)
-LABELS = AnswerKind("a set of labels", _labels)
-JSON_VALUE = AnswerKind("JSON", _json_value)
-JSON_FIELDS = AnswerKind("JSON", _json_fields)
+NUMBER = Structure("a number", _number)
+LABELS = Structure("a set of labels", _labels)
+JSON_VALUE = Structure("JSON", _json_value)
+JSON_FIELDS = Structure("JSON", _json_fields)

@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import Any
 
 from kshot.data.cells import one_line
-from kshot.data.sources import Reader
+from kshot.data.sources import LayoutReader
 from kshot.errors import unknown
 from kshot.io.frame import Frame
 
-Files = Mapping[str, Path]
+Downloads = Mapping[str, Path]
 
 _STRAIGHT_QUOTES = str.maketrans("\u201c\u201d\u2018\u2019", "\"\"''")
 _GEOQUERY_VARIANT = {39: 1}  # query 39's first variant names a table that is out of scope, and runs nowhere
 
 
-def geoquery(files: Files, split: str) -> Frame:
+def geoquery(files: Downloads, split: str) -> Frame:
     """`split` is such as `question-train` or `query-test`. Of a query's variants the creators use the first.
 
     Their strings are in double quotes, which are not standard SQL, and which some builds of SQLite refuse.
@@ -41,7 +41,7 @@ def _filled(text: str, variables: Mapping[str, str]) -> str:
     return re.sub(r"\w+", lambda word: variables.get(word[0], word[0]), text)
 
 
-def snips(files: Files, split: str) -> Frame:
+def snips(files: Downloads, split: str) -> Frame:
     """The files of all intents whose names start with `split`."""
     rows = []
     for path in files.values():
@@ -62,7 +62,7 @@ def _utterance(intent: str, chunks: Sequence[Mapping[str, str]]) -> dict[str, An
     return {"text": text, "parse": parse}
 
 
-def scan(files: Files, split: str) -> Frame:
+def scan(files: Downloads, split: str) -> Frame:
     """With the paper's names for the actions, such as LTURN for I_TURN_LEFT, which take fewer tokens."""
     rows = []
     for line in _lines(files[split]):
@@ -72,7 +72,7 @@ def scan(files: Files, split: str) -> Frame:
     return _frame(f"SCAN {split}", rows, "line")
 
 
-def smcalflow(files: Files, split: str) -> Frame:
+def smcalflow(files: Downloads, split: str) -> Frame:
     """First turns, since a later one can depend on those before it, less those that are marked as not for use."""
     member = f"{split}.dataflow_dialogues.jsonl"
     with zipfile.ZipFile(files[f"{member}.zip"]) as archive, archive.open(member) as lines:
@@ -85,7 +85,7 @@ def smcalflow(files: Files, split: str) -> Frame:
     return Frame(f"SMCalFlow {member}", ["utterance", "lispress"], list(rows.values()), list(rows))
 
 
-def nl2bash(files: Files, split: str) -> Frame:
+def nl2bash(files: Downloads, split: str) -> Frame:
     """Curly quotes, which no shell reads, become straight. Commands alike but for quotes and spaces have one `gist`."""
     rows = []
     for description, typed in zip(_lines(files[f"{split}.nl"]), _lines(files[f"{split}.cm"]), strict=True):
@@ -102,4 +102,4 @@ def _frame(name: str, rows: Sequence[Mapping[str, Any]], unit: str = "row") -> F
     return Frame(name, list(rows[0]) if rows else [], rows, range(1, len(rows) + 1), unit)
 
 
-READERS: dict[str, Reader] = {reader.__name__: reader for reader in (geoquery, nl2bash, scan, smcalflow, snips)}
+READERS: dict[str, LayoutReader] = {reader.__name__: reader for reader in (geoquery, nl2bash, scan, smcalflow, snips)}

@@ -205,7 +205,7 @@ def test_a_faulty_board_file_is_explained(tmp_path, change, message):
 
 def test_outside_a_clone_the_installed_boards_are_read_but_not_written(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert "| UDR |" in kshot("leaderboard", "full-pool").stdout
+    assert "| UDR |" in kshot("leaderboard", "core").stdout
     assert "clone" in kshot("leaderboard", "--write", fails=True).stderr
 
 

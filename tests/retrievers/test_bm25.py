@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rank_bm25 import BM25Okapi
 
-from kshot import Context, Demo, Query
+from kshot import Demo, Query
 from kshot.retrievers.bm25 import BM25, words
 
 documents = st.lists(st.sampled_from("abcdef"), min_size=1, max_size=8)
@@ -45,8 +45,8 @@ def test_words_are_found_in_any_script():
 @pytest.mark.parametrize(
     ("row", "query"), [("환불을 원해요", "환불이 언제"), ("책을 샀어요", "책이"), ("iPhone을", "iphone은")]
 )
-def test_a_korean_noun_is_found_with_another_particle_except_under_the_first_rules(row, query):
-    pool, retriever = [Demo("", "날씨가 좋네요", ""), Demo("", row, "")], BM25()
-    for rules, found in ((2, [[1]]), (1, [[0]])):
-        retriever.index(pool, Context("t", "", 0, None, rules=rules))
+def test_a_korean_noun_is_found_with_another_particle_unless_words_are_kept_whole(row, query):
+    pool = [Demo("", "날씨가 좋네요", ""), Demo("", row, "")]
+    for retriever, found in ((BM25(), [[1]]), (BM25(korean="words"), [[0]])):
+        retriever.index(pool)
         assert retriever.select([Query("", query)], 1) == found

@@ -5,7 +5,7 @@ import pytest
 
 import kshot
 from kshot import Context, Demo, KshotError, Query
-from kshot.data.load import load_task
+from kshot.loading.tasks import load_task
 from kshot.plugin import KernelRidge
 from kshot.retrievers.bm25 import BM25
 from kshot.retrievers.fitted import Fitted

@@ -10,6 +10,8 @@ import sys
 from click.testing import CliRunner
 
 from kshot.cli import main
+from kshot.results.comparison import outcomes
+from kshot.results.row_scores import control_outcomes
 
 POOL = [
     ("my card was charged twice", "billing"),
@@ -65,3 +67,9 @@ def wordy(count, seed=0, words=6):
     """Texts of made-up words, no two of which are alike."""
     draw = random.Random(seed)
     return [" ".join("".join(draw.choices(string.ascii_lowercase, k=6)) for _ in range(words)) for _ in range(count)]
+
+
+def guesses_of(record):
+    """For each of a record's controls, an outcome for each row."""
+    among = [text.labels or text.demo_targets for text in record.texts]
+    return control_outcomes(record.samples, outcomes(record.samples, record.texts), among)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from kshot.data.load import load_task
 from kshot.data.registry import find_definition
 from kshot.io.hashing import file_digest
 from kshot.io.yaml import read_yaml
+from kshot.loading.tasks import load_task
 from kshot.settings import DataSettings
 
 FILES = read_yaml(Path(__file__).parent / "downloads.yaml")

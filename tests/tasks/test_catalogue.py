@@ -9,10 +9,10 @@ from pathlib import Path
 import datasets
 import pytest
 
-from kshot.data.load import load_task
 from kshot.data.registry import definitions, summary
 from kshot.io.hashing import digest
 from kshot.io.yaml import read_yaml
+from kshot.loading.tasks import load_task
 from kshot.models.base import Scoring
 from kshot.prompting.builder import PromptBuilder
 from kshot.settings import DataSettings, PromptSettings

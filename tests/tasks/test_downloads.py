@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kshot.data.load import load_task
 from kshot.data.metric import Outcome
 from kshot.data.registry import definitions
 from kshot.data.task import input_key
+from kshot.loading.tasks import load_task
 from kshot.settings import DataSettings
 from kshot.tasks.preprocessors.layouts import snips
 

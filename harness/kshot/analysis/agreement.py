@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from kshot.analysis.contrasts import by_retriever
-from kshot.analysis.means import named, over_tasks
-from kshot.data.metric import Floats
+from kshot.analysis.contrasts import by_retriever, named, over_tasks
 from kshot.lists import grouped
-from kshot.reporting.blocks import Table
+from kshot.plugin import Floats
+from kshot.reporting.blocks import Mark, Panel, Table
 from kshot.reporting.figures import with_interval
-from kshot.reporting.panels import Mark, Panel
-from kshot.stats.comparison import Performance, by_task, ranked
+from kshot.results.comparison import Performance, by_task, ranked
 from kshot.stats.scores import batch_sizes
 
 Correlations = Mapping[str, Sequence[dict[str, Any]]]

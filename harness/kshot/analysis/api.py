@@ -6,29 +6,29 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from kshot.analysis import command, folder
-from kshot.analysis.budget import Budget
+from kshot.analysis import command
+from kshot.analysis.budget import BudgetStudy
 from kshot.analysis.order import Order
 from kshot.analysis.quantity import Quantity
-from kshot.analysis.report import Analysis
+from kshot.analysis.report import Analysis, files_of, write_analysis
 from kshot.analysis.study import Call, Study
 from kshot.analysis.summary import summarised
 from kshot.analysis.template import TEXTS, Templates
 from kshot.analysis.transfer import Transfer
 from kshot.analysis.unseen import Unseen
-from kshot.data.load import TaskSpec
 from kshot.errors import KshotError, unknown
-from kshot.evaluation.evaluator import Grid
 from kshot.evaluation.runner import Runner
+from kshot.evaluation.trials import Grid
 from kshot.io.folder import check_folder
 from kshot.io.paths import shortener
 from kshot.lists import listed
+from kshot.loading.tasks import TaskSpec
 from kshot.models.base import Model
 from kshot.models.meter import Meter
 from kshot.models.opening import with_model
 from kshot.prompting.builder import PromptBuilder
-from kshot.reporting.forecast import Forecast
-from kshot.stats.comparison import Performance
+from kshot.reporting.report import Forecast
+from kshot.results.comparison import Performance
 
 STUDIES: dict[str, type[Study]] = {
     "order": Order,
@@ -36,7 +36,7 @@ STUDIES: dict[str, type[Study]] = {
     "unseen": Unseen,
     "transfer": Transfer,
     "template": Templates,
-    "budget": Budget,
+    "budget": BudgetStudy,
 }
 _SWEPT_BY = {"k": "quantity", "model": "transfer", "annotator": "budget", "budget": "budget"}
 _SWEPT_BY |= dict.fromkeys(("template", *TEXTS), "template")
@@ -47,6 +47,9 @@ def analyze(
     tasks: TaskSpec | Sequence[TaskSpec],
     retrievers: Any,
     *,
+    model: str | Path | Sequence[str | Path] | None = None,
+    k: int | Sequence[int] | None = None,
+    limit: int | None = None,
     seeds: int | Sequence[int] = 0,
     out: str | Path | None = None,
     dry_run: bool = False,
@@ -54,10 +57,13 @@ def analyze(
 ) -> Analysis | Forecast:
     """Run one of the analyses of `kshot analyze`: order, quantity, unseen, transfer, template or budget.
 
+    >>> print(kshot.analyze("quantity", "trec", ["random", "bm25"], k=[1, 4, 16], limit=100))
+
     The other arguments are those of `evaluate`. What the analysis sweeps is a list: `k`; `model`; `template`, `system`
     and `instruction`; or `annotator` and `budget`. The records, report.md and a plot are written only if `out` names a
     folder. With `dry_run` no weights are loaded, and the result counts the work.
     """
+    options |= {name: value for name, value in {"model": model, "k": k, "limit": limit}.items() if value is not None}
     if kind not in STUDIES:
         raise unknown("analysis", str(kind), STUDIES)
     for name, owner in _SWEPT_BY.items():
@@ -67,29 +73,29 @@ def analyze(
     study = STUDIES[kind](call)
     target = None if out is None or dry_run else Path(out).expanduser()
     if target:
-        check_folder(target, folder.files(target, kind))
+        check_folder(target, files_of(target, kind))
     runner, performances, forecasts = Runner(), list[Performance](), list[Forecast]()
 
     meter = Meter(study.models[0], dry_run)
 
-    def sweep(model: Model) -> None:
-        cells = list(study.cells(runner, model))
+    def sweep(opened: Model) -> None:
+        cells = list(study.cells(runner, opened))
         if dry_run:
-            forecasts.append(runner.forecast(cells, model))
+            forecasts.append(runner.forecast(cells, opened))
         else:
-            performances.extend(runner.run(cells, model))
+            performances.extend(runner.run(cells, opened))
 
-    def finish(model: Model) -> Analysis | Forecast:
+    def finish(opened: Model) -> Analysis | Forecast:
         """Under a launcher only the main process gets here, so only it has the results and writes them."""
-        sweep(model)
+        sweep(opened)
         if dry_run:
             return Forecast.total(forecasts)
         arguments = command.arguments(call)
         analysis = summarised(
-            kind, arguments, type(study), performances, runner.finish(performances, model), runner.cautions
+            kind, arguments, type(study), performances, runner.finish(performances, opened), runner.cautions
         )
         if target:
-            folder.write(target, performances, analysis, shortener(arguments))
+            write_analysis(target, performances, analysis, shortener(arguments))
         return analysis
 
     for settings in study.models[1:]:

@@ -4,27 +4,24 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
-from kshot.analysis.contrasts import Question, by_retriever, contrasted, which_retriever
-from kshot.analysis.findings import Findings
-from kshot.analysis.means import mean_tables
-from kshot.analysis.study import Call, Study
+from kshot.analysis.contrasts import Question, by_retriever, contrasted, mean_tables, which_retriever
+from kshot.analysis.study import Call, Findings, Study
 from kshot.errors import KshotError
-from kshot.evaluation import evaluator
-from kshot.evaluation.grids import numbered, under_budget
-from kshot.evaluation.runner import Cell, Runner
+from kshot.evaluation.api import numbered, under_budget
+from kshot.evaluation.runner import Runner, Variant
+from kshot.evaluation.trials import plan
 from kshot.lists import each_once, grouped
 from kshot.models.base import Model
-from kshot.reporting.blocks import Table
+from kshot.reporting.blocks import Mark, Panel, Table
 from kshot.reporting.figures import with_interval
-from kshot.reporting.panels import Mark, Panel
+from kshot.results.comparison import Performance, against_first, ranked
 from kshot.selection.registry import resolve_annotator
-from kshot.stats.comparison import Performance, against_first, ranked
 
 _UNNAMED = "default"
 _STAGES = ("annotation", "selection")
 
 
-class Budget(Study):
+class BudgetStudy(Study):
     title = "Annotators and budgets"
     method = "Each annotator chooses afresh for each budget, and every retriever searches only the rows that it chose."
 
@@ -46,17 +43,17 @@ class Budget(Study):
             for budget in sorted(budgets)
         }
 
-    def cells(self, runner: Runner, model: Model) -> Iterator[Cell]:
+    def cells(self, runner: Runner, model: Model) -> Iterator[Variant]:
         for (annotator, budget), grid in self._grids.items():
             trials = runner.plan(grid, model)
             if not model.meter.dry:
                 # Whoever comes first pays for loading and embedding, so the time is that of choosing once more.
-                for trial, again in zip(trials, evaluator.plan(grid, model), strict=True):
+                for trial, again in zip(trials, plan(grid, model), strict=True):
                     trial.annotation.seconds, trial.selection.seconds = (
                         again.annotation.seconds,
                         again.selection.seconds,
                     )
-            yield Cell(trials, f"{annotator}@{budget}", {"annotator": annotator, "budget": budget})
+            yield Variant(trials, f"{annotator}@{budget}", {"annotator": annotator, "budget": budget})
 
     @staticmethod
     def findings(performances: Sequence[Performance]) -> Findings:

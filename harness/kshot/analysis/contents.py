@@ -10,10 +10,10 @@ from kshot.analysis.summary import summarised
 from kshot.analysis.template import TEXTS
 from kshot.errors import unknown
 from kshot.inspection import stored
-from kshot.page.contents import Contents, Section
+from kshot.page.document import Contents, Section
 from kshot.page.run import cautions_of, facts
 from kshot.reporting.blocks import Words
-from kshot.stats.comparison import Performance
+from kshot.results.comparison import Performance
 
 
 def contents(folder: Path, run: stored.Summarised, trust_code: bool) -> Contents:

@@ -1,18 +1,19 @@
 """Comparisons between cells and within them, as tables and in words.
 
 Which pairs are tested follows from the command alone, never from the scores.
+Means over tasks can show a difference that no single task has the rows for.
 """
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from kshot.analysis.means import named, pairs_over_tasks
 from kshot.lists import grouped
 from kshot.reporting import fields, figures
 from kshot.reporting.blocks import Table
-from kshot.stats.comparison import Comparison, Pair, Performance, against_baseline, by_task, compared
-from kshot.stats.statistics import Difference
+from kshot.reporting.figures import with_interval
+from kshot.results.comparison import Comparison, Pair, Performance, against_baseline, by_task, compared
+from kshot.stats.statistics import Difference, Estimate, estimate
 
 _NAMED_IN_A_SENTENCE = 4
 
@@ -58,12 +59,12 @@ def by_retriever(performances: Iterable[Performance]) -> list[list[Performance]]
     return [cells for task in tasks for cells in grouped(task, lambda each: each.retriever).values()]
 
 
-def contrast(comparison: Comparison) -> fields.Row:
+def contrast(comparison: Comparison) -> fields.JsonRow:
     ours, theirs = comparison.method, comparison.baseline
     return fields.comparison(comparison) | {"cell": ours.cell, "baseline_cell": theirs.cell, **ours.facts}
 
 
-def mean_contrast(comparison: Comparison) -> fields.Row:
+def mean_contrast(comparison: Comparison) -> fields.JsonRow:
     row = contrast(comparison)
     del row["task"]
     return {"tasks": [each.task for each in comparison.ours], **row}
@@ -117,3 +118,42 @@ def _sides(comparison: Comparison) -> tuple[str, str, str]:
 def _said(comparison: Comparison) -> str:
     shared, ours, theirs = _sides(comparison)
     return " on ".join([f"{ours} against {theirs}", *_task(comparison)]) + f" with {shared}"
+
+
+def over_tasks(performances: Iterable[Performance]) -> list[list[Performance]]:
+    """For each retriever and cell, its tasks of one kind and metric, where there are several."""
+    return [tasks for tasks in grouped(performances, _alike).values() if tasks[1:]]
+
+
+def pairs_over_tasks(comparisons: Iterable[Comparison]) -> list[Pair]:
+    groups = grouped(comparisons, lambda each: (_alike(each.method), _alike(each.baseline))).values()
+    return [as_one_pair(own) for own in groups if own[1:]]
+
+
+def as_one_pair(comparisons: Sequence[Comparison]) -> Pair:
+    """From those of single tasks."""
+    return [each.method for each in comparisons], [each.baseline for each in comparisons]
+
+
+def mean_score(tasks: Sequence[Performance]) -> Estimate:
+    return estimate([each.scores for each in tasks])
+
+
+def named(tasks: Sequence[Performance]) -> str:
+    return ", ".join(each.task for each in tasks)
+
+
+def mean_tables(performances: Sequence[Performance]) -> list[Table]:
+    """For each set of tasks, the retrievers by the cells."""
+    tables = []
+    for tasks, means in grouped(over_tasks(performances), named).items():
+        rows = [
+            {"retriever": name} | {each[0].cell: with_interval(mean_score(each)) for each in cells}
+            for name, cells in grouped(means, lambda each: each[0].name).items()
+        ]
+        tables.append(Table.of(rows, title=f"The mean over {tasks}: {means[0][0].metric}"))
+    return tables
+
+
+def _alike(performance: Performance) -> tuple[str, ...]:
+    return performance.kind, performance.metric, performance.retriever, performance.cell

@@ -8,19 +8,16 @@ from typing import Any
 
 from scipy.stats import binomtest
 
-from kshot.analysis.contrasts import Question, by_retriever, contrasted, which_retriever
-from kshot.analysis.findings import Findings
-from kshot.analysis.means import mean_tables
-from kshot.analysis.study import Call, Study
+from kshot.analysis.contrasts import Question, by_retriever, contrasted, mean_tables, which_retriever
+from kshot.analysis.study import Call, Findings, Study
 from kshot.errors import KshotError
-from kshot.evaluation import evaluator
-from kshot.evaluation.runner import Cell, Runner
+from kshot.evaluation.runner import Runner, Variant
+from kshot.evaluation.trials import rebuilt
 from kshot.lists import grouped
 from kshot.models.base import Model
-from kshot.reporting.blocks import Table
+from kshot.reporting.blocks import Mark, Panel, Table
 from kshot.reporting.figures import points, with_interval
-from kshot.reporting.panels import Mark, Panel
-from kshot.stats.comparison import Performance, against_first, by_task, one_label_share, outcomes, together
+from kshot.results.comparison import Performance, against_first, by_task, one_label_share, outcomes, together
 from kshot.stats.statistics import Estimate
 
 SHUFFLES = 10
@@ -42,13 +39,13 @@ class Order(Study):
             raise KshotError(f"With k = {settings.prompt.k} there is only one order. Give -k 2 or more.")
         self.grid, self.models = call.grid(), [settings.model]
 
-    def cells(self, runner: Runner, model: Model) -> Iterator[Cell]:
+    def cells(self, runner: Runner, model: Model) -> Iterator[Variant]:
         trials = runner.plan(self.grid, model)
-        yield Cell(trials, "best-last", {"shuffle": None})
+        yield Variant(trials, "best-last", {"shuffle": None})
         for order, shuffle in [("best-first", None), *(("random", number) for number in range(SHUFFLES))]:
             settings = replace(self.grid.settings, order=order)
-            arranged = [evaluator.rebuilt(trial, model, settings, shuffle) for trial in trials]
-            yield Cell(arranged, order if shuffle is None else f"shuffle-{shuffle}", {"shuffle": shuffle})
+            arranged = [rebuilt(trial, model, settings, shuffle) for trial in trials]
+            yield Variant(arranged, order if shuffle is None else f"shuffle-{shuffle}", {"shuffle": shuffle})
 
     @staticmethod
     def findings(performances: Sequence[Performance]) -> Findings:

@@ -17,7 +17,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from kshot.errors import visible
-from kshot.reporting.panels import Mark, Panel
+from kshot.reporting.blocks import Mark, Panel
 
 # Okabe and Ito's colours, which all common kinds of colour blindness tell apart. Markers say the same without colour.
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000")

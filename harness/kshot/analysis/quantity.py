@@ -4,18 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from kshot.analysis.contrasts import Question, by_retriever, contrasted, mean_contrast, which_retriever
-from kshot.analysis.findings import Findings
-from kshot.analysis.means import mean_tables
-from kshot.analysis.study import Call, Study
-from kshot.evaluation.runner import Cell, Runner
+from kshot.analysis.contrasts import Question, by_retriever, contrasted, mean_contrast, mean_tables, which_retriever
+from kshot.analysis.study import Call, Findings, Study
+from kshot.evaluation.runner import Runner, Variant
 from kshot.lists import each_once
 from kshot.models.base import Model
 from kshot.reporting import figures
-from kshot.reporting.blocks import Table
+from kshot.reporting.blocks import Mark, Panel, Table
 from kshot.reporting.figures import points, with_interval
-from kshot.reporting.panels import Mark, Panel
-from kshot.stats.comparison import Pair, Performance, by_task, ranked
+from kshot.results.comparison import Pair, Performance, by_task, ranked
 
 KS = (1, 2, 4, 8)
 _TIE = 1e-12  # equal means over seeds can differ by rounding
@@ -32,9 +29,9 @@ class Quantity(Study):
         self.grid, self.models = call.grid(k=given[-1].prompt.k), [given[0].model]
         self._grids = [replace(self.grid, settings=each.prompt) for each in given]
 
-    def cells(self, runner: Runner, model: Model) -> Iterator[Cell]:
+    def cells(self, runner: Runner, model: Model) -> Iterator[Variant]:
         for grid in self._grids:
-            yield Cell(runner.plan(grid, model), f"k={grid.settings.k}", {"k": grid.settings.k})
+            yield Variant(runner.plan(grid, model), f"k={grid.settings.k}", {"k": grid.settings.k})
 
     @staticmethod
     def findings(performances: Sequence[Performance]) -> Findings:

@@ -1,19 +1,30 @@
-"""What an analysis is: a way to expand a run into cells, and a way to read their scores."""
+"""What an analysis is: a way to expand a run into variants, and a way to read what their scores show."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from kshot.analysis.findings import Findings
 from kshot.errors import KshotError
-from kshot.evaluation.evaluator import Grid
-from kshot.evaluation.grids import checked_grid
-from kshot.evaluation.runner import Cell, Runner
+from kshot.evaluation.api import checked_grid
+from kshot.evaluation.runner import Runner, Variant
+from kshot.evaluation.trials import Grid
 from kshot.lists import each_once, listed
 from kshot.models.base import Model
+from kshot.reporting.blocks import Panel, Table
+from kshot.results.comparison import Comparison, Performance
 from kshot.settings import ModelSettings, Settings
-from kshot.stats.comparison import Performance
+
+
+@dataclass(frozen=True)
+class Findings:
+    tables: Sequence[Table]  # one without rows is not shown
+    conclusions: Sequence[str]
+    panels: Sequence[Panel]
+    caption: str
+    comparisons: Sequence[Comparison]
+    means: Sequence[Comparison] | None = None  # over tasks; None if the analysis has its own, in `details`
+    details: Mapping[str, Any] = field(default_factory=dict)  # the analysis's own keys of the JSON
 
 
 @dataclass(frozen=True)
@@ -50,7 +61,7 @@ class Study(ABC):
     def __init__(self, call: Call) -> None: ...
 
     @abstractmethod
-    def cells(self, runner: Runner, model: Model) -> Iterator[Cell]:
+    def cells(self, runner: Runner, model: Model) -> Iterator[Variant]:
         """Called once for each of `models`, in their order."""
 
     @staticmethod

@@ -1,21 +1,28 @@
 """Puts an analysis together from what its study found. No path of this machine is left in what may be published."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from kshot.analysis import command, setup
+from kshot.analysis import command
 from kshot.analysis.contrasts import contrast, mean_contrast
-from kshot.analysis.findings import Findings
 from kshot.analysis.report import Analysis
-from kshot.analysis.study import Study
+from kshot.analysis.study import Findings, Study
 from kshot.io.paths import shortener
-from kshot.reporting import caveats, fields
-from kshot.reporting.blocks import Table, words
+from kshot.reporting import fields
+from kshot.reporting.blocks import Panel, Table, words
 from kshot.reporting.comparison import against_control
-from kshot.reporting.figures import MISSING
-from kshot.reporting.panels import Panel
+from kshot.reporting.figures import MISSING, control_caveats, interval_caveats
+from kshot.results.comparison import Comparison, Performance, against_controls, by_task, compared
 from kshot.results.exposure import exposure
-from kshot.stats.comparison import Comparison, Performance, against_controls, compared
 from kshot.stats.statistics import SIGNIFICANT
+
+_SOURCES = {
+    "builtin": "built-in data in kshot's own split, not a paper's",
+    "download": "pinned public files",
+    "hub": "data from the hub",
+    "local": "local samples, not a paper's splits",
+    "files": "own files",
+}
+_REVISION = 12  # characters
 
 
 def summarised(
@@ -48,7 +55,7 @@ def summarised(
     return Analysis(
         study.title,
         study.method,
-        [*map(shorten, setup.described(performances))],
+        [*map(shorten, described(performances))],
         [_shortened_table(table, shorten) for table in tables if table.rows],
         [*map(shorten, findings.conclusions)],
         [*map(shorten, cautions)],
@@ -59,7 +66,7 @@ def summarised(
     )
 
 
-def _cell(performance: Performance) -> fields.Row:
+def _cell(performance: Performance) -> fields.JsonRow:
     result = performance.result
     facts = {"model": result.protocol.model, "template": result.task.template, "exposure": exposure(result)}
     return {"cell": performance.cell, **facts, **performance.facts}
@@ -72,13 +79,13 @@ def _control_table(comparisons: Sequence[Comparison]) -> Table:
         | against_control(each)
         for each in comparisons
     ]
-    note = " ".join([*caveats.of_controls(controls), "These p-values are corrected among themselves."])
+    note = " ".join([*control_caveats(controls), "These p-values are corrected among themselves."])
     return Table.of(rows, 3, "The model against the best control", note)
 
 
 def _legend(performances: Sequence[Performance], findings: Findings) -> Iterator[str]:
     yield "Scores are out of 100. Their 95% intervals cover the choice of rows, but not that of pool or seeds."
-    yield from caveats.of_intervals(performances, findings.comparisons)
+    yield from interval_caveats(performances, findings.comparisons)
     if count := sum(not each.gain.withheld for each in findings.comparisons):
         correction = f", with Holm's correction for {count} comparisons" if count > 1 else ""
         yield f"p: paired by row{correction}. Significant means p < {SIGNIFICANT}."
@@ -97,3 +104,33 @@ def _shortened_panel(panel: Panel, shorten: Callable[[str], str]) -> Panel:
         for name, marks in panel.series.items()
     }
     return panel._replace(title=shorten(panel.title), measure=shorten(panel.measure), series=series)
+
+
+def described(performances: Sequence[Performance]) -> Iterator[str]:
+    results = [record.result for performance in performances for record in performance.records]
+    protocols = [result.protocol for result in results]
+    yield "Model: " + _each(
+        f"{each.model} (revision {each.revision[:_REVISION]}, {each.dtype}{', chat' * bool(each.chat_template)}, "
+        f"up to {each.max_tokens:,} tokens)"
+        for each in protocols
+    )
+    parts = [
+        f"k = {_each(each.k for each in protocols)}",
+        f"order: {_each(each.order for each in protocols)}",
+        f"seeds: {_each(result.seed for result in results)}",
+    ]
+    if annotations := [result.method.annotation for result in results if result.method.annotation]:
+        parts.append(f"labelled rows: {_each(each.budget for each in protocols)}")
+        parts.append(f"annotator: {_each(each.annotator for each in annotations)}")
+    yield "; ".join(parts)
+    for name, own in by_task(performances).items():
+        task, scoring = own[0].result.task, own[0].result.protocol.scoring
+        yield (
+            f"{name}: {task.rows:,} rows and a pool of {task.pool_size:,}, from {_SOURCES[task.source]}; "
+            f"template: {_each(performance.result.task.template for performance in own)}; {own[0].metric} by "
+            + ("greedy decoding" if task.kind == "generation" else f"{scoring} scoring")
+        )
+
+
+def _each(values: Iterable[object]) -> str:
+    return ", ".join(map(str, dict.fromkeys(values)))

@@ -7,23 +7,20 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from kshot.analysis import agreement
-from kshot.analysis.contrasts import Question, contrasted, which_retriever
-from kshot.analysis.findings import Findings
-from kshot.analysis.means import mean_tables
-from kshot.analysis.study import Call, Study, two_or_more
+from kshot.analysis.contrasts import Question, contrasted, mean_tables, which_retriever
+from kshot.analysis.study import Call, Findings, Study, two_or_more
 from kshot.data.files import Files
-from kshot.data.load import load_tasks
 from kshot.data.registry import find_definition
 from kshot.data.task import Task
 from kshot.errors import KshotError
-from kshot.evaluation import evaluator
-from kshot.evaluation.evaluator import Grid
-from kshot.evaluation.runner import Cell, Runner
+from kshot.evaluation.runner import Runner, Variant
+from kshot.evaluation.trials import Grid, rebuilt
 from kshot.lists import grouped
+from kshot.loading.tasks import load_tasks
 from kshot.models.base import Model
 from kshot.reporting.blocks import Table
+from kshot.results.comparison import Performance, against_first
 from kshot.settings import PromptSettings
-from kshot.stats.comparison import Performance, against_first
 
 TEXTS = ("system", "instruction")
 _WHERE_ROWS_LIE = {"file", "folder", "train", "test", "id", "config", "revision", "data_dir", "url", "sha256", "reader"}
@@ -74,14 +71,14 @@ class Templates(Study):
                 _check_pairing(first, task, settings.prompt.allow_overlap)
             yield Wording(task, settings.prompt, " ".join([task.template_name] * (len(templates) > 1) + words), texts)
 
-    def cells(self, runner: Runner, model: Model) -> Iterator[Cell]:
+    def cells(self, runner: Runner, model: Model) -> Iterator[Variant]:
         for grid, wordings in self._grids:
             planned = runner.plan(replace(grid, opened=self.grid.opened), model)
             # By task first: a name may be one task's first template and another's second.
             for name, trials in grouped(planned, lambda trial: trial.task.name).items():
                 for at, (task, settings, label, texts) in enumerate(wordings[name]):
-                    shown = [evaluator.rebuilt(trial, model, settings, task=task) for trial in trials] if at else trials
-                    yield Cell(shown, label, {"template": task.template_name, **texts})
+                    shown = [rebuilt(trial, model, settings, task=task) for trial in trials] if at else trials
+                    yield Variant(shown, label, {"template": task.template_name, **texts})
 
     @staticmethod
     def findings(performances: Sequence[Performance]) -> Findings:

@@ -4,17 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kshot.analysis import agreement
-from kshot.analysis.contrasts import contrasted, which_retriever
-from kshot.analysis.findings import Findings
-from kshot.analysis.means import mean_tables
-from kshot.analysis.study import Call, Study, two_or_more
+from kshot.analysis.contrasts import contrasted, mean_tables, which_retriever
+from kshot.analysis.study import Call, Findings, Study, two_or_more
 from kshot.errors import KshotError
-from kshot.evaluation import evaluator
-from kshot.evaluation.evaluator import Trial
-from kshot.evaluation.runner import Cell, Runner
+from kshot.evaluation.runner import Runner, Variant
+from kshot.evaluation.trials import Trial, rebuilt
 from kshot.models.base import Model
 from kshot.results import facts
-from kshot.stats.comparison import Performance
+from kshot.results.comparison import Performance
 
 
 class Transfer(Study):
@@ -35,14 +32,14 @@ class Transfer(Study):
         }
         self._selected: list[Trial] = []
 
-    def cells(self, runner: Runner, model: Model) -> Iterator[Cell]:
+    def cells(self, runner: Runner, model: Model) -> Iterator[Variant]:
         name = model.identity.name
         if self._selected:
             moved = (replace(trial, origin=self._origins[name, trial.task.name]) for trial in self._selected)
-            trials = [evaluator.rebuilt(trial, model, self.grid.settings) for trial in moved]
+            trials = [rebuilt(trial, model, self.grid.settings) for trial in moved]
         else:
             trials = self._selected = runner.plan(self.grid, model)
-        yield Cell(trials, name, {"model": name})
+        yield Variant(trials, name, {"model": name})
 
     @staticmethod
     def findings(performances: Sequence[Performance]) -> Findings:

@@ -3,19 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from kshot.analysis.contrasts import verdict_on
-from kshot.analysis.findings import Findings
-from kshot.analysis.means import as_one_pair, mean_score, named
-from kshot.analysis.study import Call, Study, two_or_more
-from kshot.evaluation.runner import Cell, Runner
+from kshot.analysis.contrasts import as_one_pair, mean_score, named, verdict_on
+from kshot.analysis.study import Call, Findings, Study, two_or_more
+from kshot.evaluation.ceilings import Oracle
+from kshot.evaluation.runner import Runner, Variant
 from kshot.lists import grouped
 from kshot.models.base import Model
 from kshot.reporting import fields, figures
-from kshot.reporting.blocks import Table
-from kshot.reporting.panels import Mark, Panel
-from kshot.results.exposure import Exposure, exposure
-from kshot.selection.ceilings import Oracle
-from kshot.stats.comparison import (
+from kshot.reporting.blocks import Mark, Panel, Table
+from kshot.results.comparison import (
     Comparison,
     Pair,
     Performance,
@@ -24,6 +20,7 @@ from kshot.stats.comparison import (
     compared,
     ranked,
 )
+from kshot.results.exposure import Exposure, exposure
 from kshot.stats.statistics import Difference, Estimate
 
 _NEAR_TO_FAR: tuple[Exposure, ...] = ("seen", "related", "unseen", "unknown")
@@ -50,8 +47,8 @@ class Unseen(Study):
         names = [method.name for method in self.grid.methods if not isinstance(method, Oracle)]
         two_or_more("retriever", names, "Give an untrained and a trained one, as in -r sbert -r udr.")
 
-    def cells(self, runner: Runner, model: Model) -> Iterator[Cell]:
-        yield Cell(runner.plan(self.grid, model), "all")
+    def cells(self, runner: Runner, model: Model) -> Iterator[Variant]:
+        yield Variant(runner.plan(self.grid, model), "all")
 
     @staticmethod
     def findings(performances: Sequence[Performance]) -> Findings:

@@ -1,18 +1,37 @@
 """A checkpoint on disk: weights.safetensors, and manifest.json, which says what they are and how they came about."""
 
+from base64 import urlsafe_b64encode
 from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
 
+from kshot import migrations
 from kshot.errors import KshotError
-from kshot.io.hashing import file_digest
-from kshot.io.versioned import intact, read_stored
-from kshot.results.records import CheckpointFacts, Stored, TrainingData
+from kshot.io.hashing import digest, file_digest
+from kshot.io.versioned import Stored, intact, read_stored
 
 MANIFEST, WEIGHTS = "manifest.json", "weights.safetensors"
-_SHORTEST_HASH = 8
 _REMEDY = "Copy it again, or repeat its `kshot train` command."
+_WIDTH = 8  # characters, or 48 bits
+
+
+class TrainingData(Stored):
+    """One source of a checkpoint's training rows."""
+
+    name: str
+    source: str
+    rows: int
+    hash: str
+    family: str | None = None
+    corpus: str | None = None
+
+
+class CheckpointFacts(Stored):
+    method: str
+    weights_hash: str
+    trained_on: list[TrainingData]
+    rows_seen: int  # evaluation rows whose inputs were among its training or development rows
 
 
 class Architecture(Stored):
@@ -49,19 +68,19 @@ class Manifest(Stored):
     steps: int
     development: list[dict[str, Any]]  # measured before training and after each round
     weights_hash: str
-    inputs: str  # see inputs.py
+    inputs: str  # short hashes of those that it has met, by which a run notices that it evaluates on them
 
 
 def find(method: str, source: str | None) -> Path:
-    """The folder of a checkpoint: the one shipped for the method, a local one, a shipped one by hash, or the hub's."""
+    """The folder of a checkpoint: the one shipped for the method, a local one, or the hub's."""
     if source is None:
         if not (folder := _shipped() / method).is_dir():
             raise KshotError(f"No {method} checkpoint comes with kshot. Train one, and give {method}:checkpoint=DIR.")
         return folder
     if (folder := Path(source).expanduser()).is_dir():
         return folder
-    if shipped := with_hash(method, source):
-        return shipped
+    if retired := migrations.retired_checkpoint(source):
+        raise KshotError(retired)
     if folder.exists():
         raise KshotError(f"The checkpoint {source} is a file. Give the folder that holds {MANIFEST} and {WEIGHTS}.")
 
@@ -76,20 +95,6 @@ def find(method: str, source: str | None) -> Path:
             "Give the --out folder of `kshot train`, or a hub id that holds its files."
         ) from error
     return folder
-
-
-def as_recorded(method: str, source: str | None, recorded: Iterable[CheckpointFacts]) -> str | None:
-    """The source by which a run is repeated. Its shipped checkpoint may since have been replaced."""
-    hashes = (each.weights_hash for each in recorded if each.method == method)
-    return source or next((each for each in hashes if with_hash(method, each)), None)
-
-
-def with_hash(method: str, start: str) -> Path | None:
-    """A shipped one. Those of earlier releases lie beside today's, as METHOD-HASH."""
-    if len(start) < _SHORTEST_HASH:
-        return None
-    folders = (each for each in _shipped().iterdir() if each.name.startswith(method))
-    return next((each for each in folders if _described(each).weights_hash.startswith(start)), None)
 
 
 def _shipped() -> Path:
@@ -116,3 +121,16 @@ def _described(folder: Path) -> Manifest:
     if not (folder / MANIFEST).exists():
         raise KshotError(f"{folder} has no {MANIFEST}, so it is no checkpoint, or its training has not finished.")
     return read_stored(folder / MANIFEST, Manifest, _REMEDY)
+
+
+def packed_inputs(keys: Iterable[str]) -> str:
+    return "".join(sorted(set(map(_short, keys))))
+
+
+def count_among(keys: Iterable[str], packed: str) -> int:
+    known = {packed[start : start + _WIDTH] for start in range(0, len(packed), _WIDTH)}
+    return sum(_short(key) in known for key in keys)
+
+
+def _short(key: str) -> str:
+    return urlsafe_b64encode(bytes.fromhex(digest(key))).decode()[:_WIDTH]

@@ -16,8 +16,9 @@ from kshot.checkpoints.manifest import Architecture, Base
 from kshot.errors import KshotError
 from kshot.models.location import Location, loading, locate
 from kshot.models.packed import FrozenLinear, can_pack
-from kshot.models.vectors import Vectors, finite
+from kshot.models.vectors import finite
 from kshot.plugin import Passage
+from kshot.plugin.ranking import Vectors
 
 _TOKENS_PER_PASS = {"cpu": 384}  # short passes need less padding, and a CPU gains nothing from long ones
 _TOKENS_PER_PASS_ON_A_GPU = 16_384

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-from kshot.checkpoints import inputs, manifest
+from kshot.checkpoints import manifest
+from kshot.checkpoints.manifest import CheckpointFacts, count_among
 from kshot.errors import KshotError, first_line
 from kshot.models.location import Location, locate
-from kshot.models.vectors import VectorCache, Vectors, cached_vectors
+from kshot.models.vectors import VectorCache, cached_vectors
 from kshot.plugin import Passage
-from kshot.results.records import CheckpointFacts
+from kshot.plugin.ranking import Vectors
 
 if TYPE_CHECKING:
     from kshot.checkpoints.towers import Towers
@@ -43,7 +44,7 @@ class Trained:
 
     def facts(self, keys: Iterable[str]) -> CheckpointFacts:
         """For the record of a run on the inputs with these keys."""
-        found, seen = self._manifest, inputs.count_among(keys, self._manifest.inputs)
+        found, seen = self._manifest, count_among(keys, self._manifest.inputs)
         return CheckpointFacts(
             method=found.method, weights_hash=found.weights_hash, trained_on=found.data, rows_seen=seen
         )

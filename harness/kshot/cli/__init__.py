@@ -11,16 +11,12 @@ import click
 from kshot.cli.analyze import analyze
 from kshot.cli.annotate import annotate
 from kshot.cli.boards import leaderboard, submit, verify
-from kshot.cli.cache import cache
-from kshot.cli.export import export
-from kshot.cli.inspect import inspect
-from kshot.cli.listing import list_
-from kshot.cli.once import watch_repeats
+from kshot.cli.listing import cache, list_
+from kshot.cli.options import watch_repeats
 from kshot.cli.plugin_dev import check, new_retriever
-from kshot.cli.report import report
-from kshot.cli.run import run
+from kshot.cli.results import export, inspect, report
+from kshot.cli.run import run, tune
 from kshot.cli.train import train
-from kshot.cli.tune import tune
 from kshot.errors import KshotError, full_disk, log, unknown, visible
 from kshot.models.quiet import quieten
 

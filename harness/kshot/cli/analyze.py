@@ -8,8 +8,8 @@ from click import Option
 
 import kshot
 from kshot.cli import completion
+from kshot.cli.options import take_tasks
 from kshot.cli.output import report
-from kshot.cli.own_files import take_tasks
 from kshot.cli.run import new_folder, run
 
 

@@ -15,7 +15,7 @@ def tasks(ctx: Context, param: Parameter, incomplete: str) -> list[CompletionIte
 
 
 def retrievers(ctx: Context, param: Parameter, incomplete: str) -> list[CompletionItem]:
-    from kshot.selection.ceilings import with_ceilings
+    from kshot.evaluation.ceilings import with_ceilings
 
     return _names_or_files([*_installed("retriever"), *(each["name"] for each in with_ceilings([]))], incomplete)
 

@@ -8,14 +8,14 @@ import click
 from click import Option
 
 import kshot
+from kshot.cli.options import OWN_FILES, given, take_tasks
 from kshot.cli.output import report
-from kshot.cli.own_files import NAMES, take_tasks
 from kshot.cli.run import run
 
 if TYPE_CHECKING:
     from kshot.plugin import Trainer
 
-_TASK_OPTIONS = " ".join(["tasks", "data", "template", "near_copies", *NAMES])
+_TASK_OPTIONS = " ".join(["tasks", "data", "template", "near_copies", *OWN_FILES])
 _MODEL_OPTIONS = "revision chat dtype trust_remote_code base_url tokenizer concurrency timeout"
 
 
@@ -37,9 +37,8 @@ train = _Methods("train", help="Train a retriever. If it is stopped, the same co
 
 
 def _train(method: str, reads: str, as_json: bool, **options: Any) -> None:
-    source = take_tasks(options) if reads == "tasks" else options.pop("records")
-    given = {name: value for name, value in options.items() if value is not None}
-    report(partial(kshot.train, method, source, **given), as_json)
+    source = take_tasks(options, replies=False) if reads == "tasks" else options.pop("records")
+    report(partial(kshot.train, method, source, **given(options)), as_json)
 
 
 def _options(kind: "type[Trainer]") -> Iterator[click.Parameter]:

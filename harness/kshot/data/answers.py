@@ -11,7 +11,7 @@ from typing import Any, Literal, NoReturn
 
 from kshot.data.cells import label_key, text
 
-Answers = Literal["text", "number", "json", "set"]
+AnswerKind = Literal["text", "number", "json", "set"]
 
 METRICS: dict[str, list[str]] = {
     "text": ["exact-match", "rouge-l"],

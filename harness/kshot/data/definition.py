@@ -1,11 +1,14 @@
-"""The schema of a task's YAML file."""
+"""The schema of a task's YAML file, and what the file means by the keys that it leaves out.
+
+Those are filled in before validation. As defaults of the fields, they would change the hashes of existing tasks.
+"""
 
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from kshot.data import defaults
-from kshot.data.answers import Answers
+from kshot.data.answers import LABEL_METRICS, METRICS, AnswerKind
+from kshot.data.files import OWN
 from kshot.data.pattern import slots
 from kshot.data.sources import Source, Sources, Strict
 
@@ -16,6 +19,11 @@ _KIND_OF_KEY = {
     "references": "generation",
     "merge": "generation",
 }
+CUT_SHARE = 0.25
+TEMPLATE = "default"
+
+_OF_A_TEMPLATE = ("input", "demonstration", "separator", "preamble", "verbalizers", "cut")
+_LAYOUT = {"demonstration": "Input: {input}\nOutput: {target}", "separator": "\n\n"}
 
 
 class Cut(Strict):
@@ -27,7 +35,7 @@ class Cut(Strict):
     @model_validator(mode="before")
     @classmethod
     def _completed(cls, given: Any) -> Any:
-        return defaults.of_cut(given)
+        return _completed_cut(given)
 
 
 class Template(Strict):
@@ -42,7 +50,7 @@ class Template(Strict):
     @model_validator(mode="before")
     @classmethod
     def _completed(cls, given: Any) -> Any:
-        return defaults.of_template(given) if isinstance(given, dict) else given
+        return _completed_template(given) if isinstance(given, dict) else given
 
     @model_validator(mode="after")
     def _shows_the_input_and_then_the_answer(self) -> Self:
@@ -66,7 +74,7 @@ class Definition(Strict):
     corpus: str
     kind: Literal["classification", "multiple-choice", "generation"]
     instruction: str = ""  # for retrievers; the model is shown the template's `preamble`
-    answers: Answers = "text"  # of a generation task
+    answers: AnswerKind = "text"  # of a generation task
     labels: list[str] = []  # of a classification task, or those that sets are made of
     decoding: Decoding | None = None  # a generation task without it gets one from its answers, when it is loaded
     metrics: list[str] = Field(min_length=1)  # retrievers are compared on the first
@@ -76,7 +84,7 @@ class Definition(Strict):
     @model_validator(mode="before")
     @classmethod
     def _completed(cls, given: Any) -> Any:
-        return defaults.of_task(given) if isinstance(given, dict) else given
+        return _completed_task(given) if isinstance(given, dict) else given
 
     @model_validator(mode="after")
     def _has_what_its_kind_needs(self) -> Self:
@@ -116,3 +124,43 @@ class Definition(Strict):
     def words(self, template: Template) -> tuple[str, ...]:
         """The word that a template shows for each label."""
         return tuple(template.verbalizers.get(label, label) for label in self.labels)
+
+
+def _completed_task(given: dict[str, Any]) -> dict[str, Any]:
+    if strays := [key for key in _OF_A_TEMPLATE if key in given]:
+        raise ValueError(f"`{strays[0]}` belongs in a template, as in `templates: {{plain: {{{strays[0]}: ...}}}}`")
+    kind = given.get("kind") or _implied_kind(given)
+    metrics = {"classification": LABEL_METRICS, "multiple-choice": ["accuracy"]}.get(str(kind))
+    defaults: dict[str, Any] = {
+        "format": 1,
+        "version": 1,
+        "family": OWN,
+        "corpus": OWN,
+        "kind": kind,
+        "metrics": metrics or METRICS.get(str(given.get("answers")), METRICS["text"]),
+        "templates": {TEMPLATE: {}},
+    }
+    return defaults | given
+
+
+def _completed_template(given: dict[str, Any]) -> dict[str, Any]:
+    return {"input": "{text}"} | ({} if "demonstration" in given else _LAYOUT) | given
+
+
+def _completed_cut(given: Any) -> Any:
+    """`cut: end` is short for `cut: {keep: end}`."""
+    given = {"keep": given} if isinstance(given, str) else given
+    return {"share": CUT_SHARE} | given if isinstance(given, dict) else given
+
+
+def _implied_kind(given: dict[str, Any]) -> str:
+    sources = given["sources"].values() if isinstance(given.get("sources"), dict) else ()
+    if any(isinstance(source, dict) and "choices" in source for source in sources):
+        return "multiple-choice"
+    if "answers" not in given and "labels" in given:
+        return "classification"
+    if "answers" in given or "decoding" in given:
+        return "generation"
+    raise ValueError(
+        "Add `labels`, as in `labels: [billing, refund]`, if each answer is one of a few; otherwise `kind: generation`"
+    )

@@ -1,15 +1,15 @@
 """kshot.Files: how a user names their own data, with no YAML to write."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import MISSING, dataclass
 from pathlib import Path
 from typing import get_args
 
-from kshot.data.answers import Answers
+from kshot.data.answers import AnswerKind
 from kshot.errors import KshotError, unknown
 from kshot.io.frame import fold
 from kshot.lists import listed
-from kshot.settings import whole_number
+from kshot.settings import check_options, option
 
 KINDS = ("classification", "generation")
 CUTS = ("start", "end")
@@ -20,30 +20,27 @@ OWN = "custom"  # the name of such a task, of its family and of its corpus
 class Files:
     """A user's own data: the file of demonstrations, the column or columns of the input, and that of the answer.
 
-    Without `eval`, the pool is split by `split_seed`. `kind`, `max_new_tokens` and `answers` (text, number, json or
-    set) follow from the answers unless they are given. `instruction` starts every prompt, and retrievers get it too.
+    >>> tickets = kshot.Files("tickets.csv", input="text", target="label", group="customer")
 
-    `columns` names those of a file without a header. Rows that agree in the column `group` stay on one side of the
-    split, and the latest by the column `time` are evaluated. `cut` is the part of a long input that is kept.
-    With `decimal_times`, a time such as 28.01 is a number, although it looks like a date.
+    Each field is a flag of `kshot run` too, whose `--help` describes it.
     """
 
-    pool: str | Path
-    input: str | Sequence[str]
-    target: str
-    eval: str | Path | None = None
-    kind: str | None = None
-    split_seed: int = 0
-    instruction: str = ""
-    max_new_tokens: int | None = None
-    encoding: str | None = None
-    columns: Sequence[str] | None = None
-    group: str | None = None
-    time: str | None = None
-    cut: str | None = None
-    drop_empty: bool = False
-    answers: str | None = None
-    decimal_times: bool = False
+    pool: str | Path = option(MISSING, "The labelled rows to choose demonstrations from.", metavar="FILE")
+    input: str | Sequence[str] = option(MISSING, "The input's column. Repeatable.", metavar="COLUMN")
+    target: str = option(MISSING, "The answer's column.", metavar="COLUMN")
+    eval: str | Path | None = option(None, "The rows to evaluate.  [default: a fifth of --pool]", metavar="FILE")
+    kind: str | None = option(None, "Overrules the guess from the answers.", metavar="|".join(KINDS))
+    split_seed: int = option(0, "How --pool is split without --eval.", least=0)
+    instruction: str = option("", "A line to start every prompt with. Retrievers get it too.", metavar="TEXT")
+    max_new_tokens: int | None = option(None, "The cap on a reply, with its reasoning.", least=1)
+    encoding: str | None = option(None, "The files' encoding, such as cp1251.  [default: UTF-8]")
+    columns: Sequence[str] | None = option(None, "The column names of a file without a header.", metavar="A,B")
+    group: str | None = option(None, "Rows that agree in it stay on one side, and count as one.", metavar="COLUMN")
+    time: str | None = option(None, "Evaluate the latest rows by it.", metavar="COLUMN")
+    cut: str | None = option(None, "Shorten a long input, and keep this part of it.", metavar="|".join(CUTS))
+    drop_empty: bool = option(False, "Leave out rows without an input or an answer.")
+    answers: str | None = option(None, "Overrules the guess at what an answer is.", metavar="text|number|json|set")
+    decimal_times: bool = option(False, "A time such as 28.01 is a number, although it looks like a date.")
 
     def __post_init__(self) -> None:
         if not isinstance(self.pool, str | Path) or not isinstance(self.eval, str | Path | None):
@@ -55,8 +52,8 @@ class Files:
             raise KshotError(f"`--input` and `--target` name a column twice: {columns}. Name each once.")
         if self.kind is not None and self.kind not in KINDS:
             raise unknown("kind of task", str(self.kind), KINDS)
-        if self.answers is not None and self.answers not in get_args(Answers):
-            raise unknown("kind of answers", str(self.answers), get_args(Answers))
+        if self.answers is not None and self.answers not in get_args(AnswerKind):
+            raise unknown("kind of answers", str(self.answers), get_args(AnswerKind))
         if self.kind == "classification" and self.answers in ("number", "json"):
             raise KshotError(f"`--answers {self.answers}` are written, not chosen. Leave out `--kind classification`.")
         if self.cut is not None and self.cut not in CUTS:
@@ -68,9 +65,7 @@ class Files:
             raise KshotError("`--time` and `--eval` both say which rows to evaluate. Give one of them.")
         if self.columns is not None:
             object.__setattr__(self, "columns", _names(self.columns))
-        object.__setattr__(self, "split_seed", whole_number("split_seed", self.split_seed, 0))
-        if self.max_new_tokens is not None:
-            object.__setattr__(self, "max_new_tokens", whole_number("max_new_tokens", self.max_new_tokens, 1))
+        check_options(self)
 
 
 def input_columns(files: Files) -> list[str]:

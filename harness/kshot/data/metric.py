@@ -1,16 +1,11 @@
-"""What a metric is, and how the core finds one by name."""
+"""What a metric is, and what its name says about it."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from importlib import import_module
-from pathlib import Path
-from typing import Protocol, cast, runtime_checkable
+from typing import Protocol, runtime_checkable
 
-import numpy as np
-from numpy.typing import NDArray
-
-Floats = NDArray[np.float64]
+from kshot.plugin import Floats
 
 JUDGE = "judge"
 EVALUATE = "evaluate:"
@@ -78,19 +73,9 @@ MetricSpec = str | Callable[..., float]
 """What `--metric` takes, or a function of a prediction and its references."""
 
 
-def load_metrics(specs: MetricSpec | Sequence[MetricSpec], folder: Path | None) -> list[Metric]:
-    """The metrics, ready to use. `folder` holds the task's local data, if it has any."""
-    return cast("list[Metric]", import_module("kshot.tasks.metrics").load(specs, folder))
-
-
 def name_of(spec: str) -> str:
     """A judge goes without its options, which may hold a private address."""
     return JUDGE if spec.startswith(f"{JUDGE}:") else spec
-
-
-def is_built_in(name: str) -> bool:
-    """Whether kshot's own code computes the metric, which a stored file may therefore ask for."""
-    return name in import_module("kshot.tasks.metrics").NAMES
 
 
 def names_code(name: str) -> bool:

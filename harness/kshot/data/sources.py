@@ -13,7 +13,7 @@ from kshot.io.frame import Frame
 Preprocessor = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 """Derives further columns from a source's row."""
 
-Reader = Callable[[Mapping[str, Path], str], Frame]
+LayoutReader = Callable[[Mapping[str, Path], str], Frame]
 """Reads the split of that name from files, given by their names, whose layout is a data set's own."""
 
 COMMIT = re.compile("[0-9a-f]{40}")

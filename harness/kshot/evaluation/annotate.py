@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from kshot.data.files import OWN, Files
-from kshot.data.own_task import define
 from kshot.data.task import Example
-from kshot.data.unlabelled import Sheet, read_sheet
 from kshot.errors import KshotError, log
 from kshot.io.write import check_new, write_table
 from kshot.lists import listed
+from kshot.loading.own import define
+from kshot.loading.unlabelled import Sheet, read_sheet
 from kshot.models.cache import Spent
 from kshot.models.meter import Meter, metering
 from kshot.models.opening import with_model
@@ -44,6 +44,8 @@ def annotate(
     **options: Any,
 ) -> list[dict[str, Any]]:
     """Write the `budget` rows of `file` that are most worth labelling to `out`, as `kshot annotate` does.
+
+    >>> kshot.annotate("texts.csv", input="text", annotator="mfl", budget=50, out="first.xlsx")
 
     Rows that have a label, in `file` or in the files `labelled`, steer the choice and are not chosen again;
     `with_labelled` copies them to the top of `out`. `columns` and `encoding` describe `file`, as in `Files`. Other

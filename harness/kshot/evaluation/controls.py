@@ -1,90 +1,59 @@
-"""Predictions that need no language model, to show how much of a score the pool alone explains.
+"""What a task's rows score with no language model, which shows how much of a score the pool alone explains.
 
 The classifier reads words and characters, so that it needs no download. Beside a retriever that has opened a sentence
 encoder, a second classifier has that encoder too. A record's controls thus depend on no other retriever of the run.
 """
 
-from collections import Counter
 from collections.abc import Sequence
-from functools import cache, cached_property, partial
+from dataclasses import replace
+from functools import cache
 
-from kshot.data.task import Row, Task
-from kshot.plugin import Context, Demo, KernelRidge, Query, Retriever
-from kshot.results.controls import CLASSIFIER, COPY, MAJORITY, WITH_ENCODER
+from kshot.data.task import Task
+from kshot.evaluation.cross_fitting import folds
+from kshot.plugin import Context, Demo, Query
+from kshot.predictor import CLASSIFIER, COPY, MAJORITY, VOTE, WITH_ENCODER, Guess, Predictor
 from kshot.results.records import MethodFacts
-from kshot.selection.cross_fitting import select
-from kshot.selection.method import Method
 from kshot.selection.resources import OpenEncoders, Resources
 
 
-class Classifier:
-    """Kernel ridge regression from a pool's inputs to its labels."""
-
-    def __init__(self, pool: Sequence[Demo], context: Context, encoder: str | None) -> None:
-        self._ridge = KernelRidge([demo.text for demo in pool], ([demo.target] for demo in pool), context, encoder)
-
-    def predict(self, queries: Sequence[Query]) -> list[str]:
-        """For each query the likeliest label, as a prompt shows it."""
-        chances = self._ridge.predict([query.text for query in queries])
-        return [self._ridge.features[p.round(6).argmax()] for p in chances]
-
-
-def majority(pool: Sequence[Demo]) -> str:
-    """Of tied labels the first in the pool, whatever a template calls them."""
-    return Counter(demo.target for demo in pool).most_common(1)[0][0]
+def controls_of(kind: str, method: MethodFacts) -> list[str]:
+    """Multiple choice has none, since each question has options of its own."""
+    classifiers = [CLASSIFIER, WITH_ENCODER] if method.encoder_for(WITH_ENCODER) else [CLASSIFIER]
+    return {"generation": [COPY], "classification": [MAJORITY, *classifiers, VOTE]}.get(kind, [])
 
 
 class Controls:
-    """Those of one pool. Each is computed when it is first asked for, and once for all retrievers."""
+    """The guesses for one task and pool. A classifier is fitted when it is first needed, once for all retrievers."""
 
     def __init__(self, task: Task, opened: OpenEncoders, allow_overlap: bool) -> None:
         self._task = task
         self._own_rows = {} if allow_overlap else task.twins
         self._context = Context(task.name, task.definition.instruction, 0, Resources(opened))
-        self._classified = cache(self._classify)
+        self._predictor = Predictor(task.pool, self._context)
+        self._chances = cache(self._classify)
 
-    def of(self, row: Row, method: MethodFacts, ranked: Sequence[Demo], shown: Sequence[Demo]) -> dict[str, int]:
-        """As `Sample.controls` keeps them. `ranked` is best first, and `shown` is in prompt order."""
-        kind, id_ = self._task.definition.kind, row.query.id
-        if kind == "generation":
-            return {COPY: [demo.id for demo in shown].index(ranked[0].id)} if shown else {}
-        if kind != "classification":
-            return {}  # each question has options of its own
-        found = {MAJORITY: self._positions[self._majority], CLASSIFIER: self._classified(None)[id_]}
-        return found | ({WITH_ENCODER: self._classified(encoder)[id_]} if (encoder := encoder_of(method)) else {})
+    def guesses(self, query: Query, method: MethodFacts, demos: Sequence[Demo]) -> dict[str, Guess]:
+        """By control. `demos` are those of the query's prompt, best first."""
+        if self._task.definition.kind == "generation":  # to estimate all its answers would take too long
+            return {COPY: self._predictor.guess(COPY, {}, demos)} if demos else {}
+        if not (controls := controls_of(self._task.definition.kind, method)):
+            return {}
+        # An analysis may have moved the query to another template, which has other words for the labels.
+        guesses, labels = {}, self._task.rows[0].query.choices
+        ours = [replace(demo, target=labels[query.choices.index(demo.target)]) for demo in demos]
+        for control in controls:
+            if demos or control != VOTE:
+                guess = self._predictor.guess(control, self._chances(method.encoder_for(control))[query.id], ours)
+                guesses[control] = guess._replace(label=query.choices[labels.index(guess.label)])
+        return guesses
 
-    @cached_property
-    def _majority(self) -> str:
-        return majority(self._task.pool)
-
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        return {label: at for at, label in enumerate(self._task.rows[0].query.choices)}
-
-    def _classify(self, encoder: str | None) -> dict[str, int]:
-        queries, positions = [row.query for row in self._task.rows], self._positions
-        method = Method[Retriever](CLASSIFIER, {}, partial(_RowOfTheLabel, encoder))
-        found = select(method, self._context, self._task.pool, queries, 1, self._own_rows).ranked
-        return {
-            query.id: positions[rows[0].target if rows else self._majority]
-            for query, rows in zip(queries, found, strict=True)
-        }
-
-
-def encoder_of(method: MethodFacts) -> str | None:
-    """The encoder of the second classifier."""
-    return next((name for name in method.encoders if name not in method.cross_encoders), None)
-
-
-class _RowOfTheLabel:
-    """The classifier as a retriever of one row with its label. So it is cross-fitted just as retrievers are."""
-
-    def __init__(self, encoder: str | None) -> None:
-        self._encoder = encoder
-
-    def index(self, pool: Sequence[Demo], context: Context) -> None:
-        self._classifier = Classifier(pool, context, self._encoder)
-        self._row_with = {demo.target: at for at, demo in enumerate(pool)}
-
-    def select(self, queries: Sequence[Query], k: int) -> list[list[int]]:
-        return [[self._row_with[label]] for label in self._classifier.predict(queries)]
+    def _classify(self, encoder: str | None) -> dict[str, dict[str, float]]:
+        """By the query's id. A classifier is cross-fitted just as retrievers are."""
+        pool, queries = self._task.pool, [row.query for row in self._task.rows]
+        strangers = [query for query in queries if query.id not in self._own_rows]
+        chances: dict[str, dict[str, float]] = {query.id: {} for query in queries}
+        for rows, asked in ((pool, strangers), *folds(pool, queries, self._own_rows)):
+            if rows and asked:
+                found = Predictor(rows, self._context).chances(asked, encoder)
+                chances |= zip((query.id for query in asked), found, strict=True)
+        return chances

@@ -1,25 +1,26 @@
-"""The one runner. Runs, analyses, boards and tuning all take their grids through it to the evaluator."""
+"""The one runner. Runs, analyses, boards and tuning all take their grids through it, to be evaluated or counted."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from kshot.errors import log
 from kshot.evaluation import evaluator
-from kshot.evaluation.evaluator import Grid, Trial
-from kshot.evaluation.forecast import forecast
+from kshot.evaluation.trials import Grid, Trial, plan, requests, spent_on_choosing
 from kshot.lists import grouped
-from kshot.models.base import Answer, Model, Request
+from kshot.models.base import Answer, Generation, Model, Request, Scoring
 from kshot.models.cache import Spent
-from kshot.reporting.forecast import Forecast
-from kshot.reporting.report import Report
+from kshot.models.meter import Charge, Prices, Usage
+from kshot.reporting.report import Forecast, MethodForecast, Report, TaskForecast
 from kshot.results import cautions, storage
-from kshot.stats.comparison import Performance, by_method, by_task
+from kshot.results.comparison import Performance, by_method, by_task
 
 
 @dataclass(frozen=True)
-class Cell:
+class Variant:
     """Trials whose methods can be compared. In a sweep each has its own `label`, and `facts` for the JSON."""
 
     trials: Sequence[Trial]
@@ -37,19 +38,18 @@ class Runner:
 
     def plan(self, grid: Grid, model: Model) -> list[Trial]:
         self._warn(caution for task in grid.tasks for caution in cautions.about_task(task, grid.settings))
-        trials = evaluator.plan(grid, model)
+        trials = plan(grid, model)
         self._warn(caution for trial in trials for caution in cautions.about_method(trial.task.name, trial.method))
         self._planned += trials
         return trials
 
-    def run(self, cells: Sequence[Cell], model: Model) -> list[Performance]:
+    def run(self, cells: Sequence[Variant], model: Model) -> list[Performance]:
         """The model gets the requests of all cells at once, so that it can share work."""
         trials = _trials(cells)
         answers = self.answer(trials, model)
         return by_method(
             replace(
-                Performance.of(evaluator.judge(trial, answers, model), trial.task.metrics),
-                cell=cell.label,
+                Performance.of(evaluator.record_of(trial, answers, model), trial.task.metrics, cell.label),
                 facts=cell.facts,
             )
             for cell in cells
@@ -57,18 +57,18 @@ class Runner:
         )
 
     def answer(self, trials: Sequence[Trial], model: Model) -> dict[Request, Answer]:
-        return evaluator.asker(trials, model, self._answering).answer(evaluator.requests(trials))
+        return evaluator.asker(trials, model, self._answering).answer(requests(trials))
 
     def finish(self, performances: Sequence[Performance], model: Model) -> dict[str, int]:
         """Give the cautions about what was measured, and return the count of requests."""
         self._warn(_about_records(performances))
-        choosing, answering = evaluator.spent_on_choosing(self._planned), self._answering
+        choosing, answering = spent_on_choosing(self._planned), self._answering
         spent = Spent(computed=choosing.computed + answering.computed, cached=choosing.cached + answering.cached)
         spent.log_requests()
         model.meter.log()
         return {"computed": spent.computed, "cached": spent.cached}
 
-    def forecast(self, cells: Sequence[Cell], model: Model) -> Forecast:
+    def forecast(self, cells: Sequence[Variant], model: Model) -> Forecast:
         """What `run` would compute."""
         return forecast(_trials(cells), model)
 
@@ -84,7 +84,7 @@ def run_grids(grids: Sequence[Grid], out: str | Path | None, noted: Mapping[str,
     folder, runner = None if out is None else Path(out).expanduser(), Runner()
     if folder:
         storage.check_run_folder(folder)
-    performances = runner.run([Cell(runner.plan(grid, model)) for grid in grids], model)
+    performances = runner.run([Variant(runner.plan(grid, model)) for grid in grids], model)
     report = Report(performances, runner.finish(performances, model), model.meter.bill)
     if folder:
         storage.write_run(
@@ -96,10 +96,10 @@ def run_grids(grids: Sequence[Grid], out: str | Path | None, noted: Mapping[str,
 
 def forecast_grids(grids: Sequence[Grid], model: Model) -> Forecast:
     runner = Runner()
-    return runner.forecast([Cell(runner.plan(grid, model)) for grid in grids], model)
+    return runner.forecast([Variant(runner.plan(grid, model)) for grid in grids], model)
 
 
-def _trials(cells: Sequence[Cell]) -> list[Trial]:
+def _trials(cells: Sequence[Variant]) -> list[Trial]:
     return [trial for cell in cells for trial in cell.trials]
 
 
@@ -110,3 +110,39 @@ def _about_records(performances: Sequence[Performance]) -> Iterator[str]:
         for text, places in grouped(found, lambda each: each[0]).items():
             cells = dict.fromkeys(cell for _, cell in places)
             yield text if set(cells) == {each.cell for each in own} else f"{text} ({', '.join(cells)})"
+
+
+def forecast(trials: Sequence[Trial], model: Model) -> Forecast:
+    cached, missing = evaluator.asker(trials, model).look_up(requests(trials))
+    prices, encoding = model.prices, model.meter.computed  # nothing else is counted in a dry run
+    grading = reduce(Charge.plus, (charge for trial in trials for charge in trial.grading()), Charge())
+    model.meter.computed = Charge()  # a further model's forecast must not have it again
+    return Forecast(
+        tasks=[_task(trial, model) for trial in {trial.task.name: trial for trial in trials}.values()],
+        to_compute=len(missing),
+        cached=len(cached) + spent_on_choosing(trials).cached,
+        tokens=model.tokens_to_compute(missing),
+        max_new_tokens=sum(model.usage(request).output for request in missing if isinstance(request, Generation)),
+        estimated=model.is_served,
+        cost=prices.of(Usage.total(map(model.usage, missing))) + encoding.cost + grading.cost if prices else None,
+        encoder_requests=encoding.requests,
+        judge_requests=grading.requests,
+        methods=list(_methods(trials, cached, model, prices)) if prices else [],
+    )
+
+
+def _task(trial: Trial, model: Model) -> TaskForecast:
+    request = trial.built[0].requests[0]
+    example = model.tokenizer.render(request.prompt), list(request.choices if isinstance(request, Scoring) else ())
+    sizes = trial.task_facts.rows, trial.task_facts.pool_size
+    return TaskForecast(trial.task.name, *sizes, trial.method.retriever, *example, trial.protocol.budget)
+
+
+def _methods(
+    trials: Sequence[Trial], cached: Mapping[Request, Answer], model: Model, prices: Prices
+) -> Iterator[MethodForecast]:
+    for names, own in grouped(
+        trials, lambda trial: (trial.task.name, trial.method.retriever, trial.protocol.k)
+    ).items():
+        per_query = fmean(prices.of(trial.usage(cached, model)) / len(trial.built) for trial in own)
+        yield MethodForecast(model.identity.name, *names, 1000 * per_query)

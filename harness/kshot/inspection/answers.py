@@ -7,16 +7,17 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from kshot.data.metric import Floats, is_built_in, load_metrics
 from kshot.errors import KshotError, log
+from kshot.plugin import Floats
+from kshot.results.comparison import Performance, by_task, outcomes
 from kshot.results.records import Record, Sample, Text
+from kshot.results.restore import stored_performance
 from kshot.results.row_scores import stored_scores
-from kshot.stats.comparison import Performance, by_task, outcomes
 from kshot.stats.scores import DIGITS, RowMean, score
-from kshot.stats.stored import stored_performance
+from kshot.tasks.metrics import is_built_in, load_metrics
 
 
-class Answer(NamedTuple):
+class Marked(NamedTuple):
     sample: Sample
     text: Text
     right: bool
@@ -38,7 +39,7 @@ class Answers:
 
     performances: Sequence[Performance]
     replicates: list[str]
-    columns: list[list[Answer]]
+    columns: list[list[Marked]]
 
     @classmethod
     def of(cls, performances: Sequence[Performance]) -> Self:
@@ -85,9 +86,9 @@ def _replicate(record: Record) -> str:
     return f"seed {record.result.seed}" + f", draw {record.result.draw}" * bool(record.result.draw)
 
 
-def _answers(record: Record, values: Floats) -> list[Answer]:
+def _answers(record: Record, values: Floats) -> list[Marked]:
     rows = zip(record.samples, record.texts, marks(record, values), strict=True)
-    return [Answer(sample, text, score == 1, score) for sample, text, score in rows]
+    return [Marked(sample, text, score == 1, score) for sample, text, score in rows]
 
 
 def marks(record: Record, values: Floats | None = None) -> list[float]:

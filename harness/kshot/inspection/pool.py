@@ -44,7 +44,7 @@ class Contradicted(NamedTuple):
 
 
 def pool_of(answers: Answers) -> KnownPool:
-    """Records of format 1 keep only the answers of their demonstrations, so there a row may lack its text."""
+    """A partial record keeps only the answers of its demonstrations, so there a row may lack its text."""
     try:
         with _only_downloads_logged():
             return KnownPool({row.id: row for row in reopen_task(answers.performances[0].whole[0]).pool}, True)

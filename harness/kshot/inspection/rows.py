@@ -24,6 +24,8 @@ def inspect(
 ) -> list[dict[str, Any]]:
     """A run's rows, as `kshot inspect --jsonl` prints them. An empty filter keeps all.
 
+    >>> [(row["input"], row["prediction"]) for row in kshot.inspect("runs/tickets", wrong=True)]
+
     `disagree` keeps the rows that the retrievers kept do not all answer alike. `labels` keeps those with one of these
     gold answers, and `unreadable` the replies that were refused, cut or empty, or that name no label.
     """
@@ -39,11 +41,6 @@ def inspect(
     if disagree:
         rows = _disputed(rows)
     return [row for row in rows if not (wrong and row["correct"]) and (not unreadable or "fault" in row)]
-
-
-def fault_of(sample: Sample, text: Text) -> str | None:
-    """Records of format 1 name none, but tell where a reply named no label."""
-    return sample.fault or ("unreadable" if text.labels and sample.choice is None else None)
 
 
 def _disputed(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -89,8 +86,10 @@ def _row(record: Record, sample: Sample, text: Text, right: bool) -> dict[str, A
         row["scores"] = sample.scores
     if text.reply is not None:
         row["reply"] = text.reply
-    if fault := fault_of(sample, text):
-        row["fault"] = fault
+    if sample.fault:
+        row["fault"] = sample.fault
+    if sample.confidences:
+        row["confidences"] = sample.confidences
     if sample.vote is not None:
         row["vote"] = text.labels[sample.vote]
     return row

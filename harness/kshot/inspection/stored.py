@@ -9,9 +9,9 @@ from kshot.errors import KshotError
 from kshot.io.versioned import intact, read_stored
 from kshot.lists import grouped
 from kshot.results import storage
+from kshot.results.comparison import Performance, by_method
 from kshot.results.records import Record, Result, RunFile
-from kshot.stats.comparison import Performance, by_method
-from kshot.stats.stored import stored_performance
+from kshot.results.restore import stored_performance
 
 _SETTINGS: dict[str, Callable[[Result], object]] = {
     "model": lambda result: result.protocol.model,

@@ -78,7 +78,7 @@ def sealed(page: str) -> bytes:
 
 
 def unedited(*phrases: str) -> Ours:
-    """A page as it was sealed. One from before there were seals is known by holding all of `phrases`."""
+    """A page as it was sealed. A board's has no seal, since it is checked, and is known by all of `phrases`."""
 
     def ours(path: Path) -> bool:
         page = path.read_text(encoding="utf-8")

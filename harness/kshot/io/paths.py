@@ -1,11 +1,19 @@
-"""Keeps this machine's paths out of what may be published."""
+"""Where things are on this machine: kshot's cache, and a stored run's relative paths. None may be published."""
 
 import os
 import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 _BEFORE_A_VALUE = re.compile(r",?\s*[\w-]+=")
+
+
+def found_from(start: Path, name: str) -> str:
+    """The path of what is called `name` in the folder `start`. If nothing is, the name stays: it may be the hub's."""
+    path = start / Path(name).expanduser()
+    return str(path) if start != Path() and path.exists() else name
 
 
 def shortener(words: Iterable[str]) -> Callable[[str], str]:
@@ -27,3 +35,12 @@ def _short(path: Path, others: set[Path]) -> str:
     endings = (path.parts[-count:] for count in range(1, len(path.parts)))
     own = (ending for ending in endings if all(other.parts[-len(ending) :] != ending for other in others))
     return str(Path(*next(own, path.parts[1:])))
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("KSHOT_CACHE") or user_cache_path("kshot")).expanduser()
+
+
+def downloads_folder() -> Path:
+    """Pruning empties it, so it must not have the name of a folder that the user may keep in KSHOT_CACHE."""
+    return cache_folder() / "kshot-downloads"

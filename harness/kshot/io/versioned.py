@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from kshot.errors import KshotError, first_line, unknown
 from kshot.io.content import read_bytes
@@ -17,6 +17,12 @@ M = TypeVar("M", bound=BaseModel)
 Migration = Callable[[dict[str, Any]], dict[str, Any]]
 
 _REPEAT = "Repeat the command that wrote it."
+
+
+class Stored(BaseModel):
+    """A part of a file that kshot writes."""
+
+    model_config = ConfigDict(frozen=True)
 
 
 def read_written(path: Path, model: type[M], kind: str, migrate: Migration = dict) -> M:
@@ -32,11 +38,16 @@ def read_written(path: Path, model: type[M], kind: str, migrate: Migration = dic
         raise KshotError("\n  ".join([f"{path} is not a valid {kind}:", *problems[:10]])) from None
 
 
-def read_stored(path: Path, model: type[M], remedy: str = _REPEAT) -> M:
+def read_stored(path: Path, model: type[M], remedy: str = _REPEAT, migrate: Migration = dict) -> M:
     """A JSON file of kshot's own. A fault in it is damage."""
     with intact(path, remedy):
+        return validated(migrate(read_unconverted(path, remedy)), model, path)
+
+
+def read_unconverted(path: Path, remedy: str = _REPEAT) -> dict[str, Any]:
+    with intact(path, remedy):
         content = json.loads(read_bytes(path, FILE_BYTES))
-        return validated({**content, "format": content["format"]}, model, path)
+        return {**content, "format": content["format"]}
 
 
 def validated(content: Mapping[str, Any], model: type[M], name: object) -> M:

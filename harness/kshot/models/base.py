@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Literal, NamedTuple, Protocol, Self, cast
 
 from kshot.errors import KshotError, quoted
-from kshot.models.meter import Charge, Meter, Prices, Source, Usage, prices_of
+from kshot.models.meter import Charge, Meter, Payment, Prices, Usage, prices_of
 from kshot.models.reasoning import has_ended
 from kshot.settings import ModelSettings
 
@@ -225,7 +225,7 @@ class Model(ABC):
 
     def count(self, request: Request, answer: Answer, cached: bool = False) -> None:
         estimate = self.charge(request).cost if self.prices else 0
-        from_cache: Source = "cache" if self.is_metered else "unpaid cache"
+        from_cache: Payment = "cache" if self.is_metered else "unpaid cache"
         self.meter.add(self.identity.name, self.charge(request, answer), estimate, from_cache if cached else "model")
 
     def check_answered_by(self, name: str | None) -> None:

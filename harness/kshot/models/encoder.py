@@ -1,22 +1,40 @@
 """Sentence encoders and cross-encoders from the hub or a folder. Each loads only for a text that is not cached."""
 
 import json
+import unicodedata
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kshot.errors import KshotError, first_line, log
-from kshot.models import unread
+from kshot.io.words import spaced
 from kshot.models.location import Location, loading, locate
-from kshot.models.vectors import VectorCache, Vectors, cached_vectors, finite
+from kshot.models.vectors import VectorCache, cached_vectors, finite
 from kshot.plugin.protocols import Role
+from kshot.plugin.ranking import Vectors
 
 _TOKEN_BYTES_KEPT = 2**30
 _SETTINGS = "config_sentence_transformers.json"
 _PROMPT_NAMES = {"query": ["query"], "document": ["document", "passage", "corpus"]}  # as sentence-transformers has them
+_SHARE_TO_WARN_AT = 0.05
+_UNKNOWN_SHARE = 0.3
+_TOKENS_PER_LETTER = 0.8  # a language that the vocabulary knows takes about 0.25
+_LEAST_LETTERS = 12
+
+
+class Phrases(NamedTuple):
+    texts: str
+    model: str
+    multilingual: str = ""
+
+
+OF_AN_ENCODER = Phrases(
+    "texts", "an encoder", ", such as encoder=sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+)
+OF_A_CROSS_ENCODER = Phrases("pairs of texts", "a cross-encoder")
 
 
 class _Local:
@@ -59,10 +77,10 @@ class _Local:
         except Exception as error:  # the hub's client and its HTTP library each have kinds of their own
             raise KshotError(f"Cannot read {file} of {self._name}: {first_line(error)} Check the model.") from error
 
-    def _warn_of_unread(self, texts: Sequence[str], wording: unread.Phrases) -> None:
+    def _warn_of_unread(self, texts: Sequence[str], wording: Phrases) -> None:
         identity = self.location.revision, "what is", "unread"
-        measured = self._cache(self._name, identity, texts, lambda new: unread.measure(self._model, new))
-        for kind, warning in unread.warnings(self._name, measured, wording).items():
+        measured = self._cache(self._name, identity, texts, lambda new: _unread(self._model, new))
+        for kind, warning in _warnings_of_unread(self._name, measured, wording).items():
             if kind not in self._warned:
                 self._warned.add(kind)
                 log.warning("%s", warning)
@@ -74,7 +92,7 @@ class CachedCrossEncoder(_Local):
     def scores(self, pairs: Sequence[tuple[str, str]]) -> Vectors:
         scores = self._cache(self._name, (self.location.revision, "pairs"), pairs, self._compute).ravel()
         if len({query for query, _ in pairs}) > 1:  # a selector's single queries are spared the time
-            self._warn_of_unread([" ".join(pair) for pair in pairs], unread.OF_A_CROSS_ENCODER)
+            self._warn_of_unread([" ".join(pair) for pair in pairs], OF_A_CROSS_ENCODER)
         return scores
 
     def _compute(self, pairs: list[tuple[str, str]]) -> Vectors:
@@ -95,6 +113,7 @@ class CachedEncoder(_Local):
     """Pools as the model's own configuration says, or by the mean if it has none."""
 
     _CLASS = "SentenceTransformer"
+    follows_saved_prompts = True
 
     def __init__(self, name: str, device: str = "auto", **options: Any) -> None:
         super().__init__(name, device, **options)
@@ -104,7 +123,7 @@ class CachedEncoder(_Local):
     def encode(self, texts: Sequence[str], prefix: str = "", *, prompt: str | None = None) -> Vectors:
         revision = self.location.revision
         if len(texts) > 1:  # a selector's single queries are spared the time
-            self._warn_of_unread(texts, unread.OF_AN_ENCODER)
+            self._warn_of_unread(texts, OF_AN_ENCODER)
         if prefix:
             texts = [prompt + text for text in texts] if prompt else texts
             return self._cache(self._name, (revision, prefix), texts, partial(self._compute_after, prefix))
@@ -113,7 +132,7 @@ class CachedEncoder(_Local):
 
     def saved_prompt(self, role: Role) -> str | None:
         """Where only the other role has one, this role's is empty, and not the model's default prompt."""
-        return self._prompts[role] if any(self._prompts.values()) else None
+        return self._prompts[role] if self.follows_saved_prompts and any(self._prompts.values()) else None
 
     def token_vectors(self, texts: Sequence[str]) -> list[Vectors]:
         """From the last layer. They would fill a disk, so only the most recently used are kept, in memory."""
@@ -164,3 +183,45 @@ class CachedEncoder(_Local):
             vectors = finite(states[mask.astype(bool) & ~np.isin(ids, special)], self._name)
             computed.append(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12))
         return computed
+
+
+def _unread(model: Any, texts: Sequence[str]) -> Vectors:
+    """For each text: the model's limit if the text is over it, and 1 if its words are foreign to the vocabulary."""
+    from tokenizers import Tokenizer
+
+    found = np.zeros((len(texts), 2), dtype=np.float32)
+    if not isinstance(own := getattr(model.tokenizer, "backend_tokenizer", model.tokenizer), Tokenizer):
+        return found
+    tokenizer, limit = Tokenizer.from_str(own.to_str()), model.max_seq_length or np.inf
+    tokenizer.no_truncation()
+    tokenizer.no_padding()
+    unknown = getattr(model.tokenizer, "unk_token_id", None)
+    for row, text, encoding in zip(found, texts, tokenizer.encode_batch(list(texts)), strict=True):
+        pieces = [text[start:end] for start, end in encoding.offsets]
+        lost = sum(len(piece) for piece, token in zip(pieces, encoding.ids, strict=True) if token == unknown)
+        row[:] = limit if len(pieces) > limit else 0, lost > _UNKNOWN_SHARE * len(text) or _is_spelt_out(text, pieces)
+    return found
+
+
+def _is_spelt_out(text: str, pieces: Sequence[str]) -> bool:
+    """In a script without spaces, a character is rightly a token."""
+    letters = sum(map(str.isalpha, unicodedata.normalize("NFD", text)))
+    tokens = sum(piece.strip().isalpha() for piece in pieces)
+    return letters >= _LEAST_LETTERS and tokens >= _TOKENS_PER_LETTER * letters and spaced(text) == text
+
+
+def _warnings_of_unread(encoder: str, measured: Vectors, wording: Phrases) -> dict[str, str]:
+    """By their kind, for the faults that are common enough among these texts to matter."""
+    long, foreign = np.count_nonzero(measured, axis=0)
+    found, of_all = {}, f"of {len(measured):,} {wording.texts}"
+    if long >= _SHARE_TO_WARN_AT * len(measured):
+        found["long"] = (
+            f"{long:,} {of_all} are longer than the {measured[:, 0].max():,.0f} tokens that {encoder} reads, so it "
+            f"ignores their ends. Use {wording.model} that reads more, or bm25, which reads all."
+        )
+    if foreign >= _SHARE_TO_WARN_AT * len(measured):
+        found["foreign"] = (
+            f"{foreign:,} {of_all} have words that {encoder} knows only letter by letter, or not at all, so it cannot "
+            f"tell their meanings apart. Use bm25, or {wording.model} for their language{wording.multilingual}."
+        )
+    return found

@@ -63,7 +63,7 @@ class Bill(NamedTuple):
     requests: int
 
 
-Source = Literal["model", "cache", "unpaid cache"]
+Payment = Literal["model", "cache", "unpaid cache"]
 
 
 class CapReached(KshotError):
@@ -98,7 +98,7 @@ class Meter:
         self._counted.add(key)
         return new
 
-    def add(self, model: str, charge: Charge, estimate: float = 0, source: Source = "model") -> None:
+    def add(self, model: str, charge: Charge, estimate: float = 0, source: Payment = "model") -> None:
         """`estimate` is what the requests were thought to cost."""
         self.job = self.job.plus(charge)
         if source == "model":

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from kshot.errors import KshotError, unknown
-from kshot.io.cache import cache_folder, downloads_folder
+from kshot.io.paths import cache_folder, downloads_folder
 from kshot.lists import listed
 from kshot.models.store import FILE_NAME, Database
 
@@ -30,7 +30,10 @@ class _Part(NamedTuple):
 
 
 def cache_contents() -> list[dict[str, Any]]:
-    """What `kshot cache` shows, largest first: each part's `kind`, model's `name`, `bytes`, `used` and `entries`."""
+    """What `kshot cache` shows, largest first: each part's `kind`, model's `name`, `bytes`, `used` and `entries`.
+
+    >>> sum(part["bytes"] for part in kshot.cache_contents())
+    """
     with _in_the_cache():
         return [part.summary() | {"entries": _entries(part)} for part in _parts()]
 
@@ -39,6 +42,8 @@ def prune_cache(
     names: str | Sequence[str] = (), *, unused_for: float | None = None, all: bool = False
 ) -> list[dict[str, Any]]:
     """Remove the parts with these names or of these kinds, as `kshot cache prune` does, and return them.
+
+    >>> kshot.prune_cache("embeddings", unused_for=30)
 
     With `unused_for`, only those that were not used for that many days go. Nothing else in the folder is touched.
     """

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 from kshot.errors import KshotError, log
-from kshot.io.cache import cache_folder
+from kshot.io.paths import cache_folder
 
 T = TypeVar("T")
 _Row = tuple[Any, Any, Any]  # a key, a value and a checksum, unless it is damaged

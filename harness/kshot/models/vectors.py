@@ -4,15 +4,15 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Protocol, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kshot.errors import KshotError
 from kshot.io.hashing import digest
 from kshot.io.progress import progress
 from kshot.models.store import Store
+from kshot.plugin.ranking import Vectors
 
 T = TypeVar("T", bound=Hashable)
-Vectors = NDArray[np.float32]
+
 
 _TEXTS_PER_COMMIT = 512
 _TEXTS_PER_LOOKUP = 20_000

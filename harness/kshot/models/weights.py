@@ -13,9 +13,8 @@ from transformers import (
 )
 
 from kshot.errors import KshotError
-from kshot.models.devices import device_for
+from kshot.models.devices import device_for, widen_head
 from kshot.models.location import Location
-from kshot.models.precision import widen_head
 from kshot.models.tokenizer import HubTokenizer
 from kshot.settings import ModelSettings
 

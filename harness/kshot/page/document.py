@@ -1,28 +1,28 @@
-"""Puts a page together, and writes it."""
+"""The page as one HTML file, from the contents that a run, an analysis, a tuning or a board gives it."""
 
 import base64
 import hashlib
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from string import Template
 
 from kshot.errors import KshotError
-from kshot.inspection import tables
 from kshot.inspection.answers import by_tasks
+from kshot.inspection.errors import answer_tables, missed_labels, pool_tables
 from kshot.inspection.findings import Errors
 from kshot.io.atomic import replace_file, writing
 from kshot.io.folder import check_folder, claimed, sealed, unedited
 from kshot.io.paths import shortener
 from kshot.page import plots
-from kshot.page.contents import Contents, Section
 from kshot.page.rows import POOL_LINES, RowData
 from kshot.reporting import html
-from kshot.reporting.blocks import Block, Table, Words
+from kshot.reporting.blocks import Block, Panel, Table, Words
 from kshot.reporting.html import text as escaped
-from kshot.stats.comparison import Performance
+from kshot.results.comparison import Performance
 
 _LINES = 200  # of a table
 _CAUTIONS_IN_VIEW = 3
@@ -34,6 +34,32 @@ _RELABELLING = (
     "Candidates for relabelling: read a row before you change it. The evaluation rows helped to find some of them, "
     "so measure a corrected pool on new rows."
 )
+
+
+@dataclass(frozen=True)
+class Section:
+    """Its plots stand above its blocks."""
+
+    title: str
+    blocks: Sequence[Block] = ()
+    panels: Sequence[Panel] = ()
+    caption: str = ""
+    quotes: bool = False  # a prompt's words, so that a page without text leaves it out
+
+
+@dataclass(frozen=True)
+class Contents:
+    """The error analysis and the rows come from `performances`. Nothing else may hold the data's text,
+    but for a section that `quotes`, and a caution, which a page without text cuts where it starts to quote.
+    """
+
+    kind: str
+    title: str
+    verdict: Sequence[str]  # the first sentence is the headline
+    facts: Sequence[str] = ()
+    sections: Sequence[Section] = ()
+    performances: Sequence[Performance] = ()
+    cautions: Sequence[str] = ()
 
 
 def check_page(out: Path) -> None:
@@ -55,9 +81,9 @@ def page(contents: Contents, text: bool) -> str:
     paths = set(_names(contents.performances))
     parts = {
         "scores": "".join(_section(each) for each in contents.sections if text or not each.quotes),
-        "errors": _by_task(tasks, lambda each: _tables(tables.of_answers(each, _LINES))),
+        "errors": _by_task(tasks, lambda each: _tables(answer_tables(each, _LINES))),
         "rows": _tabs(tasks) + _asset("browser.html") if tasks else "",
-        "pool": _by_task(tasks, lambda each: _tables(tables.of_the_pool(each, POOL_LINES, text)), _RELABELLING),
+        "pool": _by_task(tasks, lambda each: _tables(pool_tables(each, POOL_LINES, text)), _RELABELLING),
     }
     names = [name for name, part in parts.items() if part]
     body = _verdict(contents, tasks, text) + "".join(
@@ -79,7 +105,7 @@ def page(contents: Contents, text: bool) -> str:
 def _verdict(contents: Contents, tasks: Sequence[Errors], text: bool) -> str:
     headline, *sentences = contents.verdict or [contents.title]
     for each in tasks:
-        sentences += [f"{each.answers.task}: " * (len(tasks) > 1) + line for line in tables.missed_labels(each)]
+        sentences += [f"{each.answers.task}: " * (len(tasks) > 1) + line for line in missed_labels(each)]
     cautions = [each if text else _FROM_A_QUOTATION_ON.sub("…", each) for each in contents.cautions]
     warnings = (
         f'<details class="cautions"{" open" * (len(cautions) <= _CAUTIONS_IN_VIEW)}>'

@@ -5,9 +5,9 @@ from itertools import pairwise
 from math import ceil, floor, log10
 from typing import NamedTuple, Self
 
+from kshot.reporting.blocks import Mark, Panel
 from kshot.reporting.figures import points, with_interval
 from kshot.reporting.html import text
-from kshot.reporting.panels import Mark, Panel
 
 _COLOURS = 7  # in page.css
 _SHAPES = (  # tell series apart without colour

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from kshot.inspection.answers import Answer
+from kshot.inspection.answers import Marked
 from kshot.inspection.findings import Errors
 from kshot.inspection.pool import KnownPool
-from kshot.inspection.rows import fault_of
-from kshot.stats.comparison import Performance
+from kshot.results.comparison import Performance
 
 POOL_LINES = 25  # the candidates that the page lists, and marks among the demonstrations
 _BEST_CHOICES = 5
@@ -49,7 +48,7 @@ class RowData:
             "methods": [self._method(*each, errors.pool) for each in methods],
         }
 
-    def _method(self, name: str, performance: Performance, column: Sequence[Answer], pool: KnownPool) -> dict[str, Any]:
+    def _method(self, name: str, performance: Performance, column: Sequence[Marked], pool: KnownPool) -> dict[str, Any]:
         """Each list has a value for each line."""
         protocol, labelled = performance.result.protocol, performance.result.task.kind == "classification"
         label = self._texts.__getitem__ if labelled else self._text
@@ -60,7 +59,7 @@ class RowData:
             **{field: [line[field] for line in lines] for field in lines[0]},
         }
 
-    def _line(self, answer: Answer, pool: KnownPool, label: Callable[[str], int], scoring: str) -> dict[str, Any]:
+    def _line(self, answer: Marked, pool: KnownPool, label: Callable[[str], int], scoring: str) -> dict[str, Any]:
         sample, text = answer.sample, answer.text
         inputs = text.demo_inputs or [pool.rows[id_].text if id_ in pool.rows else "" for id_ in sample.demos]
         prompt = text.prompts[(sample.choice or 0) * (len(text.prompts) > 1)]
@@ -74,7 +73,7 @@ class RowData:
             "choice": choice if text.labels else self._predictions[answer.prediction],
             "right": int(answer.right),
             "score": answer.score if 0 < answer.score < 1 else int(answer.score),
-            "fault": fault_of(sample, text) or "",
+            "fault": sample.fault or "",
             "reply": -1 if sample.output is None else self._text(text.reply or sample.output),
             "tokens": sample.tokens,
             "demos": [self._demos[each] for each in demos],
@@ -102,7 +101,7 @@ def _pieces(prompt: str, inputs: Sequence[str]) -> Iterator[str]:
     yield prompt[start:]
 
 
-def _best_choices(answer: Answer, scoring: str) -> list[tuple[int, float]]:
+def _best_choices(answer: Marked, scoring: str) -> list[tuple[int, float]]:
     """The likeliest labels, and the gold and the chosen one wherever they rank."""
     sample = answer.sample
     pairs = zip(sample.logprobs, sample.choice_tokens, strict=True)

@@ -7,14 +7,12 @@ from statistics import fmean
 from kshot.errors import KshotError
 from kshot.inspection import stored
 from kshot.inspection.answers import method_names
-from kshot.page.contents import Contents, Section
-from kshot.reporting import caveats, comparison, figures
-from kshot.reporting.blocks import Block, Table, Words
-from kshot.reporting.figures import points
-from kshot.reporting.panels import Mark, Panel
+from kshot.page.document import Contents, Section
+from kshot.reporting import comparison, figures
+from kshot.reporting.blocks import Block, Mark, Panel, Table, Words
+from kshot.reporting.figures import control_caveats, points
 from kshot.results import cautions
-from kshot.results.controls import stored_controls
-from kshot.stats.comparison import (
+from kshot.results.comparison import (
     Comparison,
     Performance,
     against_baseline,
@@ -23,6 +21,7 @@ from kshot.stats.comparison import (
     compared,
     ranked,
 )
+from kshot.results.row_scores import stored_controls
 from kshot.stats.intervals import TIE
 
 _TOKENS_VARY = 1.1  # the longest mean prompt over the shortest
@@ -101,7 +100,7 @@ def _stored_controls(performances: Sequence[Performance]) -> Iterator[Table]:
 
     named = zip(method_names(performances), performances, strict=True)
     if rows := [{"retriever": name, **own} for name, each in named if not each.controls and (own := cells(each))]:
-        meanings = " ".join(caveats.of_controls(name for row in rows for name in row))
+        meanings = " ".join(control_caveats(name for row in rows for name in row))
         yield Table.of(rows, 1, note=f"{meanings} Their tests against the model are in the run's run.json.")
 
 

@@ -23,7 +23,7 @@ from kshot.plugin.protocols import (
     Retriever,
     Scorer,
 )
-from kshot.plugin.ranking import NearestNeighbours, Positions, Vectors, choose_backend, top
+from kshot.plugin.ranking import Floats, NearestNeighbours, Positions, Vectors, choose_backend, top
 from kshot.plugin.ridge import Chances, KernelRidge
 from kshot.plugin.training import (
     Arrays,
@@ -57,6 +57,7 @@ __all__ = [
     "Documents",
     "Encode",
     "Encoder",
+    "Floats",
     "KernelRidge",
     "KshotError",
     "Labels",

@@ -18,12 +18,12 @@ import regex
 from numpy.typing import NDArray
 
 from kshot.io.words import spaced
-from kshot.plugin.ranking import Positions, Vectors
+from kshot.plugin.ranking import Floats, Positions, Vectors
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-Floats = NDArray[np.float64]
+
 Embed = Callable[[Sequence[str]], Vectors]
 Skeleton = Callable[[str], Sequence[str]]
 

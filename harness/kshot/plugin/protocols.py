@@ -16,12 +16,6 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-RULES = 2
-"""Raised when a built-in method comes to select otherwise, so that an older run can be repeated under its own number.
-
-2: BM25 splits Korean words, and an encoder's saved prompts are followed.
-"""
-
 Role = Literal["query", "document"]
 
 
@@ -148,7 +142,6 @@ class Context:
     _models: Models
     _kept: dict[str, NDArray[Any]] | None = field(default=None, compare=False, repr=False)
     answers: str = field(default="text", kw_only=True)  # "text", "number", "json", or "set" for several labels
-    rules: int = field(default=RULES, kw_only=True)
 
     def rng(self, key: str = "") -> Random:
         """A random source fixed by the seed, the task and `key`. Pass a query's id for a draw of its own."""
@@ -163,7 +156,7 @@ class Context:
     ) -> Callable[[Sequence[str]], NDArray[np.float32]]:
         """An encoder's `encode` for queries or for pool rows: after `prefix`, or else its saved prompt for the role."""
         encoder = self.encoder(name)
-        if prefix is None and self.rules > 1 and hasattr(encoder, "saved_prompt"):  # a stand-in need not have it
+        if prefix is None and hasattr(encoder, "saved_prompt"):  # a stand-in need not have it
             prefix = encoder.saved_prompt(role)
         return encoder.encode if prefix is None else partial(encoder.encode, prompt=prefix)
 
@@ -215,7 +208,10 @@ class Labels(Protocol):
 class Retriever(Protocol):
     """A whole plugin. Its options are its constructor's keywords.
 
-    It may also have a method `annotator()`, whose Annotator spends a `--budget` for which none is named.
+    It may also have a method `annotator()`, whose Annotator spends a `--budget` for which none is named. Two
+    attributes are optional too. `nested = True` says that its best k rows are the first of its best k + 1, so that
+    `tune` selects once for all k. `classifier_encoder` names the encoder of a `KernelRidge` that it fits to the
+    labels, which a selector's `predict` then shares.
     """
 
     def index(self, pool: Sequence[Demo], context: Context) -> None: ...

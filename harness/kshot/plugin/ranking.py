@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from kshot.errors import unknown
 
 Vectors = NDArray[np.float32]
+Floats = NDArray[np.float64]
 Positions = NDArray[np.int64]
 
 _SCORES_AT_ONCE = 2**24

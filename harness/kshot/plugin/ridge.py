@@ -17,9 +17,9 @@ import numpy as np
 
 from kshot.errors import KshotError
 from kshot.io.progress import progress
-from kshot.plugin.kernel import Floats, Skeleton, TextKernel
+from kshot.plugin.kernel import Skeleton, TextKernel
 from kshot.plugin.protocols import DEFAULT_ENCODER, Context
-from kshot.plugin.ranking import Positions, Vectors, top
+from kshot.plugin.ranking import Floats, Positions, Vectors, top
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -1,9 +1,15 @@
-"""The small tasks on which a retriever is checked. Every text is model-written."""
+"""What a check gives a retriever: pools and queries, and stand-ins for models and checkpoints."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from kshot.plugin import Demo, Query
+import numpy as np
+from numpy.typing import NDArray
+
+from kshot.checkpoints import manifest
+from kshot.errors import KshotError
+from kshot.plugin import Demo, Passage, Query, offline
 
 K = 4
 
@@ -101,3 +107,26 @@ def edges(usual: Case) -> list[Case]:
         having("very long text", [_LONG], "Cut a text that is too long for the method, or read it in pieces."),
         having("non-Latin text", _NON_LATIN, "Allow for any script, and for text with no spaces between its words."),
     ]
+
+
+class WithCheckpoints(offline.StandIns):
+    trained_on: Sequence[str] = ()
+
+    def checkpoint(self, method: str, source: str | None, encoder: str | None) -> "_Checkpoint":
+        """The checkpoint must really be there: made-up settings and towers would test nothing."""
+        if source is not None and not Path(source).expanduser().exists():
+            raise KshotError(f"The checkpoint {source} is not here, and a check downloads nothing. Give its folder.")
+        found = manifest.read_for(method, manifest.find(method, source))
+        self.lent.add("checkpoint")
+        self.trained_on = [each.name for each in found.data]
+        return _Checkpoint(found)
+
+
+class _Checkpoint:
+    def __init__(self, found: manifest.Manifest) -> None:
+        self.settings, self.towers, self.encoder = found.settings, found.architecture.towers, found.architecture.encoder
+
+    def encode(self, tower: str, passages: Sequence[Passage]) -> NDArray[np.float32]:
+        if tower not in self.towers:
+            raise KeyError(f"the checkpoint has no tower {tower!r}, only {', '.join(self.towers)}")
+        return offline.WordEncoder().encode([body + ending for body, ending in passages])

@@ -9,9 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from kshot.errors import first_line
-from kshot.plugin_dev.cases import Case
-from kshot.plugin_dev.probes import Answer, Failed, Failure, Indexed
-from kshot.plugin_dev.stand_ins import WithCheckpoints
+from kshot.plugin_dev.cases import Case, WithCheckpoints
+from kshot.plugin_dev.probes import Failed, Failure, Indexed, Selections
 from kshot.selection.registry import resolve
 
 
@@ -29,7 +28,7 @@ class Elsewhere:
         except Exception as error:  # an object's own __reduce__ may raise anything
             self._obstacle = first_line(error)
 
-    def answers(self, cases: Sequence[Case]) -> list[Answer | Failure]:
+    def answers(self, cases: Sequence[Case]) -> list[Selections | Failure]:
         if self._obstacle:
             raise Unreachable(self._obstacle)
         seed = "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
@@ -47,7 +46,7 @@ class Elsewhere:
 def _serve(file: Path) -> None:
     spec, cases = pickle.load(sys.stdin.buffer), pickle.load(sys.stdin.buffer)
     method = resolve(spec)
-    answers: list[Answer | Failure] = []
+    answers: list[Selections | Failure] = []
     for case in cases:
         try:
             answers.append(Indexed(method, case, WithCheckpoints()).select(case.queries))

@@ -9,11 +9,10 @@ from typing import NamedTuple
 from kshot.errors import KshotError
 from kshot.plugin.protocols import Context, Models, Query, Retriever
 from kshot.plugin_dev.cases import Case
-from kshot.selection.faults import blamed_on
 from kshot.selection.method import Method
-from kshot.selection.retrieval import WrongAnswer, checked
+from kshot.selection.retrieval import WrongAnswer, blamed_on, checked
 
-Answer = list[list[int]]
+Selections = list[list[int]]
 
 _DRAW = "Draw from context.rng(query.id), anew for each query"
 _REMEDIES = {
@@ -44,7 +43,7 @@ class Unwilling(Failed):
     """The retriever raised a KshotError, as it may for a whole kind of task."""
 
 
-def examine(method: Method[Retriever], case: Case, models: Models) -> Answer:
+def examine(method: Method[Retriever], case: Case, models: Models) -> Selections:
     """The retriever's answer. It stops at the first fault, since that would make the later checks fail too."""
     fresh, queries = partial(Indexed, method, case, models), case.queries
     first = fresh()
@@ -58,7 +57,7 @@ def examine(method: Method[Retriever], case: Case, models: Models) -> Answer:
     return answer
 
 
-def compare(check: str, case: Case, first: Answer, second: Answer, how: str) -> None:
+def compare(check: str, case: Case, first: Selections, second: Selections, how: str) -> None:
     for query, one, other in zip(case.queries, first, second, strict=True):
         if one != other:
             raise Failed(check, case, f"{_named(query)} got {one}, and {other} {how}.")
@@ -74,7 +73,7 @@ class Indexed:
             self._retriever = method.make()
             self._retriever.index(self._pool, Context(case.task, case.instruction, 0, models))
 
-    def select(self, queries: Sequence[Query]) -> Answer:
+    def select(self, queries: Sequence[Query]) -> Selections:
         case = self._case
         with self._watched():  # which also covers the running of a generator
             return checked(self._name, self._retriever.select(list(queries), case.k), queries, case.k, len(case.pool))

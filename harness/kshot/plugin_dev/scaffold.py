@@ -10,9 +10,9 @@ from pathlib import Path
 from string import Template
 
 from kshot.errors import KshotError
+from kshot.evaluation.ceilings import with_ceilings
 from kshot.io.atomic import replace_file, writing
 from kshot.io.folder import check_folder, claimed
-from kshot.selection.ceilings import with_ceilings
 from kshot.selection.registry import summaries
 
 _NAME = re.compile(r"[a-z][a-z0-9]*(?:[-_][a-z0-9]+)*")
@@ -27,7 +27,10 @@ _PLACES = {
 
 
 def new_retriever(name: str, out: str | Path | None = None) -> Path:
-    """Write an installable plugin into the folder `out`, by default ./NAME, and return that. No file is replaced."""
+    """Write an installable plugin into the folder `out`, by default ./NAME, and return that. No file is replaced.
+
+    >>> kshot.new_retriever("my-idea")
+    """
     if not _NAME.fullmatch(name) or len(name) > _LONGEST_NAME:
         raise KshotError(
             f"{name!r} cannot name a retriever. Start with a letter, and use up to {_LONGEST_NAME} lower-case letters "

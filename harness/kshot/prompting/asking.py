@@ -19,7 +19,7 @@ _TRIAL = 8  # requests that show whether the room helps, before the others are p
 _UNSEEN_TOKENS = 8  # that a server may count beyond a reply's text, without that being reasoning
 
 
-class Question(NamedTuple):
+class Expected(NamedTuple):
     """How the reply to a request is read, and how many tokens may be added to its cap."""
 
     reader: Reader
@@ -32,25 +32,25 @@ def with_room(request: Request, room: int) -> Generation:
     return replace(generation, max_new_tokens=generation.max_new_tokens + room)
 
 
-def needs_room(request: Request, answer: Answer, question: Question, model: Model) -> bool:
+def needs_room(request: Request, answer: Answer, expected: Expected, model: Model) -> bool:
     """Whether the cap has cut a reply that was reasoning: with marks, unseen or, in a server's chat, in plain words."""
-    if not (question.room and isinstance(answer, Reply) and isinstance(request, Generation) and answer.ending == "cut"):
+    if not (expected.room and isinstance(answer, Reply) and isinstance(request, Generation) and answer.ending == "cut"):
         return False
-    if question.reader.read(answer, question.choices).fault != "cut":
+    if expected.reader.read(answer, expected.choices).fault != "cut":
         return False
     if after_reasoning(answer) != answer.lstrip():
         return True
     usage = answer.receipt.usage
     unseen = not answer.strip() or (usage is not None and usage.output > model.tokenizer.count(answer) + _UNSEEN_TOKENS)
-    ends_with_its_answer = model.tokenizer.chat and bool(question.choices or not request.stop)
+    ends_with_its_answer = model.tokenizer.chat and bool(expected.choices or not request.stop)
     return model.is_served and (unseen or ends_with_its_answer)
 
 
 class Asker:
     """Answers from the cache, or else from the model. A refused prompt is a wrong row, and can be asked for again."""
 
-    def __init__(self, model: Model, questions: Mapping[Request, Question], spent: Spent | None = None) -> None:
-        self._model, self._questions = model, dict(questions)
+    def __init__(self, model: Model, expectations: Mapping[Request, Expected], spent: Spent | None = None) -> None:
+        self._model, self._expectations = model, dict(expectations)
         self._cached = CachedModel(model, spent, self._is_faulty)
 
     def look_up(self, requests: Iterable[Request]) -> tuple[dict[Request, Answer], list[Request]]:
@@ -67,7 +67,7 @@ class Asker:
 
     def answer(self, requests: Iterable[Request]) -> dict[Request, Answer]:
         asked = list(dict.fromkeys(requests))
-        if not (self._model.is_served and any(self._questions[request].room for request in asked)):
+        if not (self._model.is_served and any(self._expectations[request].room for request in asked)):
             return self._answer(asked)
         # A server is paid for each attempt, so a few requests go ahead of the others.
         cached, missing = self._cached.look_up(asked)
@@ -90,7 +90,7 @@ class Asker:
 
     def _answer_with_room(self, requests: Sequence[Request]) -> dict[Request, Answer]:
         """Of as many as get an answer before the room turns out to be of no use."""
-        requests = [request for request in requests if self._questions[request].room]
+        requests = [request for request in requests if self._expectations[request].room]
         answers: dict[Request, Answer] = {}
         for wave in (requests[:_TRIAL], requests[_TRIAL:]):
             if not wave or self._model.reasoning == "endless":
@@ -103,7 +103,7 @@ class Asker:
                 break
             for request in wave:
                 reply = cast("Reply", replies[self._widened(request)])
-                answers[request] = Reply(reply, reply.ending, reply.receipt, self._questions[request].room)
+                answers[request] = Reply(reply, reply.ending, reply.receipt, self._expectations[request].room)
             if len(self._needing_room(answers)) == len(answers) >= _TRIAL:
                 self._model.reasoning = "endless"
         return answers
@@ -112,16 +112,16 @@ class Asker:
         return [
             request
             for request, answer in answers.items()
-            if needs_room(request, answer, self._questions[request], self._model)
+            if needs_room(request, answer, self._expectations[request], self._model)
         ]
 
     def _widened(self, request: Request) -> Request:
-        question = self._questions[request]
-        wider = with_room(request, question.room) if question.room else request
-        self._questions.setdefault(wider, question._replace(room=0))
+        expected = self._expectations[request]
+        wider = with_room(request, expected.room) if expected.room else request
+        self._expectations.setdefault(wider, expected._replace(room=0))
         return wider
 
     def _is_faulty(self, request: Request, answer: Answer) -> bool:
-        question = self._questions[request]
-        faulty = question.reader.is_faulty(answer, question.choices)
-        return faulty and not needs_room(request, answer, question, self._model)
+        expected = self._expectations[request]
+        faulty = expected.reader.is_faulty(answer, expected.choices)
+        return faulty and not needs_room(request, answer, expected, self._model)

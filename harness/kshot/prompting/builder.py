@@ -1,8 +1,10 @@
 """The one prompt builder: it cuts, fits, orders and renders."""
 
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 from kshot.data.definition import Definition, Template
@@ -11,7 +13,6 @@ from kshot.errors import KshotError
 from kshot.io.hashing import seeded
 from kshot.models.base import Generation, Message, Prompt, Request, Scoring, Tokenizer
 from kshot.plugin import Demo, Query
-from kshot.prompting import fitting
 from kshot.prompting.label_list import descriptions_of, label_list
 from kshot.prompting.reader import Reader, stop_strings
 from kshot.settings import PromptSettings
@@ -21,6 +22,9 @@ _SPARE_TOKENS_FOR_A_LABEL = 8
 _SPARE_TOKENS_IN_A_TURN = 32  # which ends by itself, and may put a sentence or a JSON object around the label
 REASONING_TOKENS = 4096
 _FINISHED = Message("assistant", "")
+_GUESSES = 5
+_CHARACTERS_PER_TOKEN = 4.0
+_LAYOUT = 20  # about the characters that a template adds to a demonstration
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,9 +83,10 @@ class PromptBuilder:
         self._shown = cache(self._cut)
 
     @property
-    def reading(self) -> str:
-        """The rule for the record. Where it has no effect it is `literal`, so that such runs stay comparable."""
-        return self.settings.reading if self.scoring == "generation" or self._way_to_an_answer else "literal"
+    def reading(self) -> str | None:
+        """The rule for the record. Where it has no effect it is None, so that such runs stay comparable."""
+        places_the_answer = self._way_to_an_answer or (self._tokenizer.chat and self.settings.reading == "literal")
+        return self.settings.reading if self.scoring == "generation" or places_the_answer else None
 
     @cached_property
     def reader(self) -> Reader:
@@ -97,7 +102,7 @@ class PromptBuilder:
             inputs_cut = sum(self._shown(text) != text for text in (query.text, *(demo.text for demo in demos)))
             return Built(requests, demos, max(map(self._tokenizer.size, requests)), inputs_cut)
 
-        count = fitting.most_that_fit(ranked, lambda count: with_best(count).tokens, self.budget, self._tokenizer)
+        count = most_that_fit(ranked, lambda count: with_best(count).tokens, self.budget, self._tokenizer)
         if count < 0:
             raise KshotError(
                 f"Even without demonstrations, the input {query.text[:40]!r} and its answer need "
@@ -212,4 +217,34 @@ class PromptBuilder:
         """As much of an input as the template's `cut` allows."""
         if (cut := self._template.cut) is None:
             return text
-        return fitting.cut(text, cut.keep, int(cut.share * self.budget), self._tokenizer)
+        return shortened(text, cut.keep, int(cut.share * self.budget), self._tokenizer)
+
+
+def most_that_fit(ranked: Sequence[Demo], size_with: Callable[[int], int], budget: int, tokenizer: Tokenizer) -> int:
+    """How many of the best demonstrations a request has room for; -1 if it is too large without any."""
+    # Each exact size costs time in proportion to its prompt, so the counts to try are guessed from characters.
+    lengths = list(accumulate((len(demo.text) + len(demo.target) + _LAYOUT for demo in ranked), initial=0))
+    fitting, too_many = -1, len(ranked) + 1
+    length, size, characters_per_token = 0, 0, _CHARACTERS_PER_TOKEN
+    for _ in range(_GUESSES):
+        guess = bisect_right(lengths, length + (budget - size) * characters_per_token) - 1
+        count = min(max(guess, fitting + 1), too_many - 1)
+        measured = size_with(count)
+        fitting, too_many = (count, too_many) if measured <= budget else (fitting, count)
+        if too_many == fitting + 1:
+            return fitting
+        if (lengths[count] - length) * (measured - size) > 0:
+            characters_per_token = (lengths[count] - length) / (measured - size)
+        length, size = lengths[count], measured
+    return bisect_right(range(too_many), budget, lo=fitting + 1, key=size_with) - 1
+
+
+def shortened(text: str, keep: str, limit: int, tokenizer: Tokenizer) -> str:
+    """The start or the end of a text, in at most `limit` tokens."""
+    if tokenizer.count(text) <= limit:
+        return text
+
+    def part(length: int) -> str:
+        return (text[:length] if keep == "start" else text[len(text) - length :]).strip()
+
+    return part(bisect_right(range(len(text)), limit, key=lambda length: tokenizer.count(part(length))) - 1)

@@ -68,7 +68,7 @@ def exact_label(answer: str, choices: Sequence[str]) -> int | None:
     return found[0] if len(found) == 1 else None
 
 
-def label_as_released(output: str, choices: Sequence[str]) -> int | None:
+def literal_label(output: str, choices: Sequence[str]) -> int | None:
     """The `literal` rule: the longest choice that the output starts with; failing that, the only one in it."""
     written = spaced(fold(output))
     found = {

@@ -1,6 +1,5 @@
-"""From the model's answers about a query to a prediction; and the control, which predicts without the model."""
+"""From the model's answers about a query to a prediction."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
@@ -8,8 +7,7 @@ import numpy as np
 from scipy.special import log_softmax, logsumexp
 
 from kshot.models.base import Answer, Score
-from kshot.plugin import Demo
-from kshot.prompting.reader import Fault, Reader
+from kshot.prompting.reader import Reader, ReplyFault
 
 
 class Prediction(NamedTuple):
@@ -20,7 +18,13 @@ class Prediction(NamedTuple):
     scores: Sequence[Score] = ()
     tied: bool = False
     values: Sequence[float] = ()  # what the scoring rule compares, per choice
-    fault: Fault | None = None
+    fault: ReplyFault | None = None
+
+    def answer(self, choices: Sequence[str]) -> str:
+        """Empty where the model was to write a label and named none."""
+        if choices:
+            return "" if self.choice is None else choices[self.choice]
+        return self.output or ""
 
 
 def predict(scoring: str, choices: Sequence[str], answers: Sequence[Answer], reader: Reader) -> Prediction:
@@ -42,9 +46,3 @@ def by_scores(scoring: str, choices: Sequence[str], answers: Sequence[Answer]) -
     # A tie goes by the choices' text, so that their order changes nothing.
     tied = len({choices[at] for at in best}) > 1
     return Prediction(min(best, key=choices.__getitem__), None, scores, tied, values.tolist())
-
-
-def vote(choices: Sequence[str], ranked: Sequence[Demo]) -> int | None:
-    """The commonest label among the demonstrations. Of tied labels, that of the best demonstration wins."""
-    commonest = Counter(demo.target for demo in ranked).most_common(1)
-    return choices.index(commonest[0][0]) if commonest else None

@@ -9,10 +9,10 @@ from kshot.data.pattern import literals
 from kshot.models.base import Answer, Reply, before_stop
 from kshot.models.reasoning import FENCE, LEAD_IN, after_reasoning, json_length, untagged
 from kshot.plugin import Demo
-from kshot.prompting.labels import exact_label, label_as_released, named_label
+from kshot.prompting.labels import exact_label, literal_label, named_label
 
-Fault = Literal["refused", "cut", "empty", "unreadable"]
-FAULTS: tuple[Fault, ...] = get_args(Fault)
+ReplyFault = Literal["refused", "cut", "empty", "unreadable"]
+FAULTS: tuple[ReplyFault, ...] = get_args(ReplyFault)
 Rule = Literal["answer", "verbatim", "literal"]
 
 # A line that ends with a colon may well belong to the answer, as in code or a list, so only stock phrases are skipped.
@@ -33,7 +33,7 @@ class Reading(NamedTuple):
 
     answer: str
     choice: int | None = None
-    fault: Fault | None = None
+    fault: ReplyFault | None = None
 
 
 class Reader:
@@ -111,11 +111,11 @@ class Reader:
         return kept.strip(), kept != text
 
 
-def choice_of(answer: str, choices: Sequence[str], rule: str) -> int | None:
+def choice_of(answer: str, choices: Sequence[str], rule: str | None) -> int | None:
     """The choice that an answer names, as a record of that rule must have it."""
     if not choices:
         return None
-    return label_as_released(answer, choices) if rule == "literal" else named_label(answer, choices)
+    return literal_label(answer, choices) if rule == "literal" else named_label(answer, choices)
 
 
 def stop_strings(task: Definition, rule: str, chat: bool) -> tuple[str, ...]:

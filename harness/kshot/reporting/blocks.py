@@ -1,7 +1,10 @@
-"""What every report is made of. The text is plain, and no writer ever reads it as markup."""
+"""What every report is made of: words, tables and plots as plain values. No writer ever reads text as markup."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
+
+if TYPE_CHECKING:  # `kshot --help` must not wait for SciPy
+    from kshot.stats.statistics import Estimate
 
 Style = Literal["", "bold", "dim", "green", "red", "yellow"]
 
@@ -46,3 +49,22 @@ def words(cell: Cell) -> Words:
 
 def shortened(text: str) -> str:
     return text if len(text) <= _CELL_CHARACTERS else text[: _CELL_CHARACTERS - 1] + "…"
+
+
+class Mark(NamedTuple):
+    """A score with its interval. `draws` are single scores to show faintly beside it."""
+
+    at: float | str
+    estimate: "Estimate"
+    draws: Sequence[float] = ()
+
+
+class Panel(NamedTuple):
+    """With `along`, the name of a quantity, a series is a curve over it. Without, each mark's `at` names a row."""
+
+    title: str
+    measure: str
+    series: Mapping[str, Sequence[Mark]]
+    along: str | None = None
+    ticks: Sequence[float] = ()
+    zero_line: bool = False

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from kshot.models.meter import amount
-from kshot.reporting import caveats, figures
+from kshot.predictor import CONTROLS
+from kshot.reporting import figures
 from kshot.reporting.blocks import Block, Table, Words
-from kshot.reporting.figures import MISSING, points, with_interval
-from kshot.results.controls import MEANINGS
+from kshot.reporting.figures import MISSING, control_caveats, interval_caveats, points, with_interval
+from kshot.results.comparison import Comparison, Performance, by_task
 from kshot.results.records import ProtocolFacts
-from kshot.stats.comparison import Comparison, Performance, by_task
 
 
 def blocks(
@@ -23,7 +23,7 @@ def blocks(
         if len(shown[0].metrics) > 1:
             yield Table.of([_method(each) | _other_metrics(each) for each in shown], named_by)
         if controlled:
-            absent = {name: MISSING for name in MEANINGS if any(name in each.method.controls for each in controlled)}
+            absent = {name: MISSING for name in CONTROLS if any(name in each.method.controls for each in controlled)}
             yield Table.of([_method(each.method) | absent | against_control(each) for each in controlled], named_by)
         if shown[0].result.cost.usage:
             yield Table.of([_method(each) | _costs(each) for each in shown], named_by)
@@ -125,8 +125,8 @@ def _legend(
     performances: Sequence[Performance], gains: Sequence[Comparison], over_controls: Sequence[Comparison]
 ) -> Iterator[str]:
     yield "Scores are out of 100, with 95% intervals."
-    yield from caveats.of_intervals(performances, gains)
-    yield from caveats.of_controls(name for each in performances for name in each.controls)
+    yield from interval_caveats(performances, gains)
+    yield from control_caveats(name for each in performances for name in each.controls)
     if any(each.result.cost.usage for each in performances):
         guessed = any(each.cost.estimated for each in performances)
         yield "Tokens are those of one query. Answers from the cache count as if they were asked for now."

@@ -3,13 +3,13 @@
 from dataclasses import asdict
 from typing import Any
 
+from kshot.results.comparison import Comparison, Performance
 from kshot.results.records import MethodFacts, Result
-from kshot.stats.comparison import Comparison, Performance
 
-Row = dict[str, Any]
+JsonRow = dict[str, Any]
 
 
-def result(result: Result) -> Row:
+def result(result: Result) -> JsonRow:
     metric, score = next(iter(result.metrics.items()))
     return {
         "task": result.task.name,
@@ -31,7 +31,7 @@ def result(result: Result) -> Row:
     }
 
 
-def summary(performance: Performance) -> Row:
+def summary(performance: Performance) -> JsonRow:
     controls = {name: asdict(each) for name, each in performance.control_estimates.items()}
     return {
         **names(performance),
@@ -43,20 +43,20 @@ def summary(performance: Performance) -> Row:
     }
 
 
-def comparison(comparison: Comparison) -> Row:
+def comparison(comparison: Comparison) -> JsonRow:
     """`baseline` is a retriever, or a control."""
     ours, theirs = comparison.method, comparison.baseline
     pair = {"task": ours.task, "retriever": ours.retriever, "metric": ours.metric, "annotator": ours.method.annotator}
     return pair | {"baseline": theirs.facts.get("control", theirs.retriever), **test(comparison)}
 
 
-def test(comparison: Comparison) -> Row:
+def test(comparison: Comparison) -> JsonRow:
     return {**asdict(comparison.gain), "uncorrected_p": comparison.uncorrected_p}
 
 
-def names(performance: Performance) -> Row:
+def names(performance: Performance) -> JsonRow:
     return {"task": performance.task, **_method(performance.method), "metric": performance.metric}
 
 
-def _method(method: MethodFacts) -> Row:
+def _method(method: MethodFacts) -> JsonRow:
     return {"retriever": method.retriever, "ceiling": method.ceiling, "annotator": method.annotator}

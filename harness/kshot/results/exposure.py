@@ -2,8 +2,9 @@
 
 from typing import Literal
 
+from kshot.checkpoints.manifest import CheckpointFacts
 from kshot.data.files import OWN
-from kshot.results.records import CheckpointFacts, Result, TaskFacts
+from kshot.results.records import Result, TaskFacts
 
 Exposure = Literal["seen", "related", "unknown", "unseen"]
 EXPOSURES: tuple[Exposure, ...] = ("seen", "related", "unknown", "unseen")

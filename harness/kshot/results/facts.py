@@ -72,7 +72,7 @@ def protocol_facts(
         order=settings.order,
         allow_overlap=settings.allow_overlap,
         budget=budget,
-        reading=rule_for(builder.reading, task.pool),
+        reading=rule_for(builder.reading, task.pool) if builder.reading else None,
         system=settings.system,
         list_labels=builder.lists_labels,
         label_descriptions=builder.descriptions or None,
@@ -92,11 +92,11 @@ def origin(spec: str | Path | Files, settings: Settings) -> Origin:
 
 def environment(model: Model) -> dict[str, Any]:
     machine = {"python": platform.python_version(), "system": platform.system(), "processor": platform.machine()}
-    return {**machine, "cores": os.cpu_count(), **model.placement(), "libraries": _versions()}
+    return {**machine, "cores": os.cpu_count(), **model.placement(), "libraries": versions()}
 
 
 @cache
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
     return {name: version(name) for name in _LIBRARIES}
 
 

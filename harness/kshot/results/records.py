@@ -1,21 +1,22 @@
 """What is kept of one (task, method, seed), as it is stored."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any, Final, Literal
 
-from pydantic import BaseModel, ConfigDict
-
+from kshot.checkpoints.manifest import CheckpointFacts
 from kshot.io.hashing import digest
+from kshot.io.versioned import Stored
 from kshot.models.base import Dialect
-from kshot.models.meter import Charge, Prices, Usage
-from kshot.prompting.reader import Fault, Rule
+from kshot.models.meter import Prices, Usage
+from kshot.pipeline import ModelCall, Pipeline
+from kshot.predictor import COPY, VOTE, WITH_ENCODER
+from kshot.prompting.reader import ReplyFault, Rule
+from kshot.settings import PromptSettings
+from kshot.trust import without_credentials
 
 FORMAT: Final = 3
-
-
-class Stored(BaseModel):
-    model_config = ConfigDict(frozen=True)
 
 
 class TaskFacts(Stored):
@@ -51,7 +52,7 @@ class ProtocolFacts(Stored):
     order: str
     allow_overlap: bool
     budget: int | None = None  # of labelled pool rows
-    reading: Rule = "literal"
+    reading: Rule | None = None  # None where labels are scored, and the rule has no effect
     system: str | None = None
     list_labels: bool = False
     label_descriptions: dict[str, str] | None = None
@@ -61,24 +62,6 @@ class ProtocolFacts(Stored):
     @property
     def sampled(self) -> bool:
         return bool((self.request or {}).get("temperature", 0) != 0)
-
-
-class TrainingData(Stored):
-    """One source of a checkpoint's training rows."""
-
-    name: str
-    source: str
-    rows: int
-    hash: str
-    family: str | None = None
-    corpus: str | None = None
-
-
-class CheckpointFacts(Stored):
-    method: str
-    weights_hash: str
-    trained_on: list[TrainingData]
-    rows_seen: int  # evaluation rows whose inputs were among its training or development rows
 
 
 class AnnotationFacts(Stored):
@@ -103,7 +86,13 @@ class MethodFacts(Stored):
     ceiling: bool = False  # it read the gold answers, and must not be ranked
     annotation: AnnotationFacts | None = None
     folds: int = 0  # further indexes, each without the pool rows that are some queries' own
-    rules: int = 1  # kshot.plugin's RULES when it ran, under which it is repeated
+    classifier_encoder: str | None = None  # that of a classifier which the retriever has fitted
+
+    def encoder_for(self, control: str) -> str | None:
+        """That of the classifier which gives a control its answer or its confidence."""
+        if control == WITH_ENCODER:
+            return next((name for name in self.encoders if name not in self.cross_encoders), None)
+        return self.classifier_encoder if control in (VOTE, COPY) else None
 
     @property
     def all_checkpoints(self) -> list[CheckpointFacts]:
@@ -145,7 +134,8 @@ class Cost(Stored):
     annotation_tokens: int = 0
     usage: Usage | None = None  # of the rows and the selection, cached or not; counted on a server, or with prices
     prices: Prices | None = None
-    encoding: Charge | None = None  # of the queries, by a served encoder
+    encoder_tokens: int = 0  # of the queries, by estimate, if their encoder is on a server
+    encoder_cost: float = 0
 
 
 class Conditions(Stored):
@@ -156,7 +146,8 @@ class Conditions(Stored):
 class Result(Stored):
     """result.json"""
 
-    format: Literal[1, 2, 3] = 1  # the default is left out of an entry's digest, so it stays
+    format: Literal[3] = FORMAT
+    partial: bool = False  # it is from before records had units, and other controls than the vote
     task: TaskFacts
     protocol: ProtocolFacts
     method: MethodFacts
@@ -171,6 +162,11 @@ class Result(Stored):
     controls: dict[str, float] = {}  # beside the vote, by the first metric
     dialect: Dialect | None = None  # how a server wanted its requests for text
     reasoned: bool = False  # whether replies were given room to reason, beyond their cap
+
+    @property
+    def pipeline(self) -> Pipeline:
+        """The one that it measured."""
+        return pipeline_of(self.task, self.protocol, self.method, self.seed, self.dialect, self.reasoned)
 
     @property
     def draw(self) -> int | None:
@@ -191,8 +187,9 @@ class Sample(Stored):
     vote: int | None
     unit: int | None = None  # rows with one input or of one group have the same
     controls: dict[str, int] = {}  # each one's choice; for `copy`, a position in `demos`
+    confidences: dict[str, float] = {}  # of the controls and the vote, in classification
     scores: dict[str, float] = {}  # by the metrics that run a user's code or ask a judge
-    fault: Fault | None = None
+    fault: ReplyFault | None = None
 
     def prediction(self, labels: Sequence[str]) -> str:
         """Empty where the model was to write a label and named none."""
@@ -224,6 +221,11 @@ class Origin(Stored):
     data: str | None
     model: dict[str, Any]  # the fields of `ModelSettings`
 
+    @property
+    def start(self) -> Path:
+        """What relative paths are from: the run's folder or, if that is gone, the current one."""
+        return Path(self.folder) if Path(self.folder).is_dir() else Path()
+
 
 class RunFile(Stored):
     """run.json: the folders of a command's records, beside all that it printed with --json."""
@@ -246,6 +248,28 @@ class Textless:
 class Record(Textless):
     texts: list[Text]
     origin: Origin | None = None
+
+
+def pipeline_of(
+    task: TaskFacts,
+    protocol: ProtocolFacts,
+    method: MethodFacts,
+    seed: int,
+    dialect: Dialect | None = None,
+    reasoned: bool = False,
+) -> Pipeline:
+    """With the model asked for every row, and the vote or the copy for what is predicted without it."""
+    settings = protocol.model_dump(include={field.name for field in fields(PromptSettings)}, exclude_none=True)
+    request, control = without_credentials(protocol.request or {}), COPY if task.kind == "generation" else VOTE
+    return Pipeline(
+        control=control,
+        encoder=method.encoder_for(control),
+        retriever=method.retriever,
+        options=method.options,
+        seed=seed,
+        prompt=PromptSettings(**settings, max_new_tokens=(protocol.decoding or {}).get("max_new_tokens")),
+        model=ModelCall(name=protocol.model, request=request, dialect=dialect or Dialect(), reasoned=reasoned),
+    )
 
 
 def prompt_hash(prompts: Sequence[str]) -> str:

@@ -1,9 +1,15 @@
-"""A record's scores by row. It keeps those of a user's code or a judge, since opening it must run neither."""
+"""What a record keeps by row, beside the model's answers: its controls' guesses, and scores by code or a judge.
+
+Those scores are kept because opening a record must run no code and ask no judge.
+"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from kshot.data.metric import Metric, Outcome, Recorded, is_built_in, names_code
-from kshot.results.records import Sample, Textless
+from kshot.data.metric import Metric, Outcome, Recorded, names_code
+from kshot.predictor import CONTROLS, VOTE
+from kshot.results.records import Result, Sample, Textless
+from kshot.tasks.metrics import is_built_in
 
 
 def with_scores(samples: Sequence[Sample], metrics: Sequence[Metric], outcomes: Sequence[Outcome]) -> list[Sample]:
@@ -28,3 +34,25 @@ def stored_scores(record: Textless, name: str) -> list[float] | None:
 def loadable(record: Textless, trust_code: bool) -> list[str]:
     """The record's metrics that may be computed again. A judge is never among them."""
     return [name for name in record.result.metrics if is_built_in(name) or (trust_code and names_code(name))]
+
+
+def stored_controls(result: Result) -> dict[str, float]:
+    """The scores that a record states, the vote's among them."""
+    return result.controls | ({} if result.vote is None else {VOTE: result.vote})
+
+
+def control_outcomes(
+    samples: Sequence[Sample], outcomes: Sequence[Outcome], among: Sequence[Sequence[str]]
+) -> dict[str, list[Outcome]]:
+    """For each control that the samples have, the vote too, the model's `outcomes` with the control's guesses.
+
+    `among` has each row's labels or, in generation, its demonstrations' answers in prompt order. Where a row has no
+    demonstration to vote or to copy, the guess is empty.
+    """
+    stored = [sample.controls | ({} if sample.vote is None else {VOTE: sample.vote}) for sample in samples]
+    rows = list(zip(stored, outcomes, among, strict=True))
+    return {
+        name: [replace(outcome, prediction=answers[row[name]] if name in row else "") for row, outcome, answers in rows]
+        for name in CONTROLS
+        if any(name in row for row in stored)
+    }

@@ -5,18 +5,17 @@ import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+from kshot import migrations
 from kshot.errors import KshotError, log
 from kshot.io.atomic import replace_file, writing
 from kshot.io.content import read_bytes
 from kshot.io.folder import check_folder, claimed, json_with
 from kshot.io.hashing import digest
 from kshot.io.limits import FILE_BYTES
-from kshot.io.versioned import intact, read_stored
-from kshot.results.records import FORMAT, Origin, Record, Result, RunFile, Sample, Stored, Text, Textless
-
-S = TypeVar("S", bound=Stored)
+from kshot.io.versioned import Stored, intact, read_stored, read_unconverted
+from kshot.results.records import FORMAT, Origin, Record, Result, RunFile, Sample, Text, Textless
 
 RUN, RESULT, ORIGIN, TUNING = "run.json", "result.json", "origin.json", "tuning.json"
 SAMPLES, TEXTS = "samples.jsonl.gz", "texts.jsonl.gz"
@@ -59,18 +58,22 @@ def record_folders(folder: Path) -> list[Path]:
 
 
 def read_record(folder: Path) -> Record:
-    part, texts = read_textless(folder, _RUN_BYTES), _read_lines(folder / TEXTS, Text, _RUN_BYTES)
+    part, texts = read_textless(folder, _RUN_BYTES), _read_texts(folder / TEXTS)
     if len(texts) != part.result.task.rows or [each.id for each in part.samples] != [each.id for each in texts]:
         raise KshotError(f"The files in {folder} disagree about its rows. Repeat the run to write them again.")
     origin = None
     if (folder / ORIGIN).exists():
         with intact(folder / ORIGIN):
-            origin = Origin.model_validate_json(read_bytes(folder / ORIGIN, FILE_BYTES))
+            origin = Origin.model_validate(migrations.origin(json.loads(read_bytes(folder / ORIGIN, FILE_BYTES))))
     return Record(part.result, part.samples, texts, origin)
 
 
 def read_textless(folder: Path, limit: int = FILE_BYTES) -> Textless:
-    return Textless(read_stored(folder / RESULT, Result), _read_lines(folder / SAMPLES, Sample, limit))
+    result = read_stored(folder / RESULT, Result, migrate=migrations.result)
+    stored = read_unconverted(folder / RESULT)
+    with intact(folder / SAMPLES):
+        lines = read_lines(folder / SAMPLES, limit)
+        return Textless(result, [Sample.model_validate(migrations.sample(line, stored)) for line in lines])
 
 
 def write_textless(folder: Path, record: Textless) -> None:
@@ -102,9 +105,14 @@ def file_name(text: str) -> str:
     return re.sub(r"[^\w=-]+", "_", text).strip("_")[-60:]
 
 
-def _read_lines(path: Path, kind: type[S], limit: int) -> list[S]:
+def read_lines(path: Path, limit: int = FILE_BYTES) -> list[dict[str, Any]]:
     with intact(path):
-        return [kind.model_validate(json.loads(line)) for line in read_bytes(path, limit).splitlines()]
+        return [json.loads(line) for line in read_bytes(path, limit).splitlines()]
+
+
+def _read_texts(path: Path) -> list[Text]:
+    with intact(path):
+        return [Text.model_validate(line) for line in read_lines(path, _RUN_BYTES)]
 
 
 def _lines(rows: Sequence[Stored]) -> bytes:

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 from kshot.errors import KshotError
 from kshot.io.hashing import digest
 from kshot.plugin import Annotator, Context, Demo, Query
-from kshot.selection.faults import as_list, blamed_on, fault_in
 from kshot.selection.method import Method
+from kshot.selection.retrieval import as_list, blamed_on, fault_in
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ from kshot.plugin import Demo, Query
 from kshot.prompting.builder import PromptBuilder
 from kshot.settings import PromptSettings
 
-Pair = tuple[Demo, Demo]
+DemoPair = tuple[Demo, Demo]
 """The input with its gold answer, and the candidate."""
 
 
@@ -32,7 +32,7 @@ class Feedback:
         self._builder = PromptBuilder(task, template, model.tokenizer, PromptSettings(max_tokens=max_tokens))
         self._spent = spent
 
-    def requests(self, pairs: Sequence[Pair]) -> list[Scoring | None]:
+    def requests(self, pairs: Sequence[DemoPair]) -> list[Scoring | None]:
         """Each pair's one-shot prompt, or None where it does not fit the token budget."""
         requests = []
         with progress(f"Building one-shot prompts for {self._name}", len(pairs)) as advance:
@@ -44,7 +44,7 @@ class Feedback:
                 advance(1)
         return requests
 
-    def scores(self, pairs: Sequence[Pair], rule: str = "normalised") -> list[float]:
+    def scores(self, pairs: Sequence[DemoPair], rule: str = "normalised") -> list[float]:
         """s(z) for each pair, or minus infinity where it does not fit.
 
         The rules "sum" and "mean" take the gold answer's log-probability alone, in all or per token.

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from kshot.errors import KshotError, unknown
-from kshot.plugin.protocols import RULES
 
 T = TypeVar("T")
 
@@ -21,7 +20,10 @@ class Method(Generic[T]):
     name: str
     options: dict[str, Any]
     make: Callable[[], T]
-    rules: int = RULES
+
+    def trait(self, name: str) -> Any:
+        """An optional attribute by which a plugin declares something of itself, or None."""
+        return getattr(self.make(), name, None)
 
 
 def bound(name: str, kind: Any, options: str) -> Method[Any]:

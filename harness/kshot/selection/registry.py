@@ -1,18 +1,21 @@
 """Finds a retriever, an annotator or a trainer by its name or address."""
 
 import inspect
+import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import Any, TypeVar
 
 from kshot.errors import KshotError, log, unknown
 from kshot.io.code import import_file
 from kshot.plugin import Annotator, Retriever, Trainer
 from kshot.plugin.installed import installed, is_built_in
-from kshot.selection.faults import blamed_on
 from kshot.selection.method import Method, bound, default_options
+from kshot.selection.retrieval import blamed_on
 from kshot.trust import credentials_in, without_credentials
 
 T = TypeVar("T")
@@ -22,15 +25,31 @@ _NEEDS = {  # a role's entry points are in the group kshot.<role>s
     "annotator": {"choose": "choose(items, budget, labels, context)"},
     "trainer": {name: name for name in ("Settings", "presets", "reads", "model", "first", "batches", "measure")},
 }
+CEILINGS = ("oracle-feedback", "oracle-leak")  # what `-r` takes in an evaluation, beside the retrievers
 _SPEC = re.compile(r"(?:(?P<file>.+?\.py):(?P<attribute>\w+)|(?P<name>[^:]*))(?::(?P<options>.*))?", re.DOTALL)
 
 
-def resolve(spec: str | Retriever | type[Retriever], also: Iterable[str] = ()) -> Method[Retriever]:
-    """From `name`, `name:option=value,...`, `file.py:Class[:option=value,...]`, a class or an instance.
+def resolve(spec: str | Retriever | type[Retriever]) -> Method[Retriever]:
+    """From `name`, `name:option=value,...`, `file.py:Class[:option=value,...]`, a class or an instance."""
+    if isinstance(spec, str) and spec.partition(":")[0] in CEILINGS:
+        raise KshotError(f"{spec} is a ceiling: it reads gold answers, which new inputs lack. Use a retriever.")
+    return _checked(_find(spec, "retriever", CEILINGS), "retriever")
 
-    `also` are further names to suggest for a mistyped one.
-    """
-    return _checked(_find(spec, "retriever", also), "retriever")
+
+def as_stored(method: Method[T], name: str, options: Mapping[str, Any]) -> Method[T]:
+    """With the name and the options that a record or a selector has for it, also where a default has changed since."""
+    changed = {
+        option: value
+        for option, value in options.items()
+        if json.dumps(method.options.get(option, value)) != json.dumps(value)  # as JSON, so that 1 is not true
+    }
+    return Method(name, dict(options), partial(method.make, **changed))
+
+
+def with_file_in(folder: Path, spec: str) -> str:
+    """The spec with its file, if it has one, looked for in `folder`."""
+    file = file_of(spec)
+    return str(folder / Path(file).expanduser()) + spec.removeprefix(file) if file else spec
 
 
 def resolve_annotator(spec: str | Annotator | type[Annotator]) -> Method[Annotator]:
@@ -46,7 +65,7 @@ def resolve_trainer(name: str) -> type[Trainer]:
 
 def own_annotator(method: Method[Any]) -> Method[Annotator] | None:
     """The annotator that a retriever brings, if any. It goes by the retriever's name and options."""
-    if not callable(getattr(method.make(), "annotator", None)):
+    if not callable(method.trait("annotator")):
         return None
     return _checked(Method(method.name, method.options, lambda: method.make().annotator()), "annotator")
 

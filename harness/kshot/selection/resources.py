@@ -1,36 +1,33 @@
 """The models that a run offers its retrievers and annotators, and the note of what each one used."""
 
-from collections.abc import Callable, Sequence
-from copy import copy
+from collections.abc import Callable
 from functools import cache, partial
-from typing import Self
+from pathlib import Path
+from typing import Any
 
-from kshot.checkpoints.manifest import as_recorded
 from kshot.checkpoints.trained import Trained
 from kshot.errors import KshotError
-from kshot.models.embedders import SentenceEncoder, open_encoder
+from kshot.io.paths import found_from
+from kshot.models.embedders import SentenceEncoder, locate_encoder, open_encoder
 from kshot.models.encoder import CachedCrossEncoder
+from kshot.models.location import Location
 from kshot.plugin import Scorer
-from kshot.results.records import CheckpointFacts, MethodFacts
 
 
 class OpenEncoders:
-    """Opens each encoder and checkpoint once for the whole run."""
+    """Opens each encoder and checkpoint once for the whole run. Relative paths are from `start`."""
 
-    def __init__(self, device: str = "auto", trust_remote_code: bool = False) -> None:
-        self.encoder = cache(partial(open_encoder, device=device, trust_remote_code=trust_remote_code))
-        self.cross_encoder = cache(partial(CachedCrossEncoder, device=device, trust_remote_code=trust_remote_code))
-        self._checkpoint = cache(partial(Trained, device=device))
-        self._recorded: Sequence[CheckpointFacts] = ()
+    def __init__(self, device: str = "auto", trust_remote_code: bool = False, start: Path = Path()) -> None:
+        def find(name: str) -> Location:
+            return locate_encoder(found_from(start, name))
 
-    def checkpoint(self, method: str, source: str | None, encoder: str | None) -> Trained:
-        return self._checkpoint(method, as_recorded(method, source, self._recorded), encoder)
+        def checkpoint(method: str, source: str | None, encoder: str | None) -> Trained:
+            return Trained(method, source and found_from(start, source), encoder, device, find=find)
 
-    def repeating(self, used: MethodFacts) -> Self:
-        """The same, with the shipped checkpoints that this method had when it ran."""
-        other = copy(self)
-        other._recorded = used.all_checkpoints
-        return other
+        options: dict[str, Any] = {"device": device, "trust_remote_code": trust_remote_code, "find": find}
+        self.encoder = cache(partial(open_encoder, **options))
+        self.cross_encoder = cache(partial(CachedCrossEncoder, **options))
+        self.checkpoint = cache(checkpoint)
 
 
 class Resources:

@@ -103,6 +103,7 @@ class Withheld(Model):
 
     def __init__(self, model: Model, asker: str) -> None:
         self.identity, self.tokenizer, self._asker = model.identity, model.tokenizer, asker
+        self.request, self.meter = model.request, model.meter
         self.settings = replace(model.settings, max_requests=None, max_spend=None, ask_again=False)
 
     def answer(self, requests: Sequence[Request]) -> Iterator[Answered]:

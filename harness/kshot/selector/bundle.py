@@ -13,15 +13,18 @@ from safetensors.numpy import load, save
 
 from kshot import migrations
 from kshot.errors import KshotError, first_line
+from kshot.io.versioned import Stored
 from kshot.plugin import Demo
-from kshot.results.records import Stored
-from kshot.selector import folder, vectors
+from kshot.plugin.ranking import Vectors
+from kshot.selector import folder
 from kshot.selector.folder import FileBytes
 from kshot.selector.recipe import Borrowed, Recipe
-from kshot.selector.vectors import Kept
 
 _RECIPE, _MODELS, _POOL, _VECTORS = "recipe.json", "models.json", "pool.jsonl", "vectors.safetensors"
 _ARRAYS = "arrays.safetensors"
+
+Kept = dict[str, dict[bytes, Vectors]]
+"""By the hash of an identity, and then by that of a text."""
 
 
 @dataclass(frozen=True)
@@ -39,17 +42,16 @@ class Bundle:
         pool = "".join(json.dumps(asdict(demo)) + "\n" for demo in self.pool).encode()
         own = {_RECIPE: _json(self.recipe), _MODELS: _json(self.borrowed), _POOL: pool}
         arrays = {_ARRAYS: _packed(self.arrays)} if self.arrays else {}
-        return self.files | own | arrays | {_VECTORS: vectors.to_bytes(self.vectors)}
+        return self.files | own | arrays | {_VECTORS: _vectors_to_bytes(self.vectors)}
 
     @classmethod
     def from_files(cls, files: FileBytes, version: int = folder.FORMAT) -> Self:
         files = dict(files)
-        recipe = Recipe.model_validate(migrations.recipe(json.loads(files.pop(_RECIPE)), version))
-        borrowed = Borrowed.model_validate(json.loads(files.pop(_MODELS)))
+        recipe, borrowed = migrations.selector(json.loads(files.pop(_RECIPE)), json.loads(files.pop(_MODELS)), version)
         pool = TypeAdapter(list[Demo]).validate_python([json.loads(line) for line in files.pop(_POOL).splitlines()])
-        kept = vectors.from_bytes(files.pop(_VECTORS))
+        kept = _vectors_from_bytes(files.pop(_VECTORS))
         arrays = load(files.pop(_ARRAYS)) if _ARRAYS in files else {}
-        return cls(recipe, pool, files, borrowed, kept, arrays)
+        return cls(Recipe.model_validate(recipe), pool, files, Borrowed.model_validate(borrowed), kept, arrays)
 
 
 def read(source: Path) -> tuple[Path, Bundle]:
@@ -91,3 +93,19 @@ def _packed(arrays: dict[str, NDArray[Any]]) -> bytes:
 
 def _json(stored: Stored) -> bytes:
     return (json.dumps(stored.model_dump(), indent=2) + "\n").encode()
+
+
+def _vectors_to_bytes(kept: Kept) -> bytes:
+    tensors = {}
+    for space, vectors in kept.items():
+        tensors[f"{space}.keys"] = np.frombuffer(b"".join(vectors), dtype=np.uint8).reshape(len(vectors), -1)
+        tensors[f"{space}.vectors"] = np.array(list(vectors.values()))
+    return save(tensors)
+
+
+def _vectors_from_bytes(content: bytes) -> Kept:
+    tensors = load(content)
+    return {
+        space: dict(zip(map(bytes, tensors[f"{space}.keys"]), tensors[f"{space}.vectors"], strict=True))
+        for space in {name.partition(".")[0] for name in tensors}
+    }

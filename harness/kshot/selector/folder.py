@@ -19,8 +19,7 @@ from kshot.errors import KshotError, first_line, log
 from kshot.io.atomic import replace_file
 from kshot.io.folder import check_folder, claimed, is_passing, json_with
 from kshot.io.hashing import digest
-from kshot.io.versioned import read_stored
-from kshot.results.records import Stored
+from kshot.io.versioned import Stored, read_stored
 
 FORMAT: Final = 3
 MANIFEST = "selector.json"

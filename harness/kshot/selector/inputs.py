@@ -1,4 +1,4 @@
-"""Makes queries and pool rows of what an application passes, as the run made them of a file's rows."""
+"""Reads what an application passes as the run read it: inputs, rows for the pool, and a model's replies."""
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import count
@@ -6,19 +6,21 @@ from numbers import Number
 from typing import Any
 
 from kshot.data import cells
-from kshot.data.answers import labels_in, read_json, read_number, show_json, show_set
+from kshot.data.answers import labels_in, read_json, read_number, read_set, show_json, show_set
+from kshot.data.definition import Decoding, Definition
 from kshot.data.pattern import fill, literals
 from kshot.errors import KshotError
 from kshot.io.frame import fold
 from kshot.io.hashing import digest
 from kshot.plugin import Demo, Query
-from kshot.selection.faults import as_list
+from kshot.prompting.reader import Reader, rule_for
+from kshot.selection.retrieval import as_list
 from kshot.selector.recipe import Columns, Recipe
 
 Input = str | Mapping[str, Any] | Query
 """A text, a row's cells by column, or a Query, which is taken as it is."""
 
-Row = tuple[Input, object] | Demo
+Labelled = tuple[Input, object] | Demo
 ROWS = "rows, such as [(text, target)]"
 
 
@@ -106,7 +108,7 @@ def _demo(recipe: Recipe, row: object, id_: str) -> Demo:
 def _single(recipe: Recipe, given: object) -> str:
     if not isinstance(given, str) and not (isinstance(given, Number) and cells.text(given)):
         raise KshotError(f"The target {given!r:.60} is neither text nor a number. Give one.")
-    if not recipe.exported:
+    if recipe.columns is None:  # then it is not read as a file's cell was
         return given if isinstance(given, str) else cells.text(given)
     target = cells.required({"target": given}, "target")
     if recipe.task.answers == "number" and read_number(target) is None:
@@ -183,3 +185,43 @@ def several(given: object, what: str) -> list[Any]:
     if (values := None if hasattr(given, "columns") or isinstance(given, bytes) else as_list(given)) is None:
         raise KshotError(f"Give a list of {what}, not a {type(given).__name__}.")
     return values
+
+
+class Parser:
+    def __init__(self, recipe: Recipe, pool: Sequence[Demo]) -> None:
+        task, chat = recipe.task, recipe.counting.chat
+        if recipe.pipeline.model is None:  # its replies may come from any, and a turn is read more leniently
+            task, chat = _ending_as_the_answers_do(recipe, pool), True
+        self._reader = Reader(task, recipe.template, rule_for(_reading(recipe), pool), chat)
+        self._answers = task.answers
+        self._words = {read_set(word): word for word in task.words(recipe.template)}
+
+    def parse(self, reply: str, choices: Sequence[str]) -> str | None:
+        answer, choice, _ = self._reader.read(reply, choices)
+        if choices:
+            return None if choice is None else choices[choice]
+        if self._answers == "number":
+            return None if (number := read_number(answer)) is None else f"{number:f}"
+        if self._answers == "set" and answer:  # a label that is not the task's stays, as it counted against the score
+            return show_set(self._words.get(read_set(label), label) for label in labels_in(answer))
+        if self._answers == "json":
+            try:
+                read_json(answer)
+            except ValueError:
+                return None
+        return answer or None
+
+
+def _reading(recipe: Recipe) -> str:
+    """A run that scored its labels has read no reply, so it need not be held to the `literal` rule's mistakes."""
+    prompt = recipe.pipeline.prompt
+    wrote = recipe.task.kind == "generation" or prompt.scoring == "generation"
+    return "auto" if prompt.reading == "literal" and not wrote else prompt.reading
+
+
+def _ending_as_the_answers_do(recipe: Recipe, pool: Sequence[Demo]) -> Definition:
+    """An answer ends at a line break or, if the pool's answers have those, where the next example begins."""
+    separator = recipe.template.separator
+    ends = ["\n", separator, separator + literals(recipe.template.demonstration)[0]]
+    stop = [end for end in ends if end.strip(" ") and not any(end in demo.target for demo in pool)]
+    return recipe.task.model_copy(update={"decoding": Decoding(stop=stop, max_new_tokens=1)})

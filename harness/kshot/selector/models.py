@@ -1,31 +1,37 @@
-"""Lends a selector's retriever its encoders and checkpoints, and holds each to what it was at first."""
+"""What a selector lends its retriever: encoders and checkpoints, each as it was at first, and its pool's vectors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+
 from kshot.checkpoints import manifest
 from kshot.checkpoints.trained import Trained
 from kshot.errors import KshotError
+from kshot.io.hashing import digest
+from kshot.io.paths import found_from
 from kshot.models.embedders import SentenceEncoder, locate_encoder, open_encoder
-from kshot.models.encoder import CachedCrossEncoder
+from kshot.models.encoder import CachedCrossEncoder, CachedEncoder
 from kshot.models.location import Location, locate
+from kshot.models.vectors import VectorCache
 from kshot.plugin import Scorer
-from kshot.results.records import CheckpointFacts
-from kshot.selector.bundle import Bundle
+from kshot.plugin.ranking import Vectors
+from kshot.selector.bundle import Bundle, Kept
 from kshot.selector.recipe import Pin
-from kshot.selector.vectors import PoolVectors
 from kshot.settings import ModelSettings
 
-Encoder = TypeVar("Encoder", SentenceEncoder, CachedCrossEncoder)
+Opened = TypeVar("Opened", SentenceEncoder, CachedCrossEncoder)
+T = TypeVar("T", bound=Hashable)
 
 
 class PinnedModels:
     """Weights are read at once, so that a fault shows at the start, and no later query depends on a file.
 
     `settings` say where they run, and whether their own code may. `saved` is where the files of a loaded bundle lie,
-    and `moved` the new place of an encoder. `recorded` are the checkpoints of the run that is being exported.
+    and `moved` the new place of an encoder. Other relative paths are from `start`.
     """
 
     def __init__(
@@ -34,10 +40,10 @@ class PinnedModels:
         settings: ModelSettings,
         saved: Path | None = None,
         moved: str | None = None,
-        recorded: Sequence[CheckpointFacts] = (),
+        start: Path = Path(),
     ) -> None:
-        self._retriever, self._borrowed, self._files = bundle.recipe.retriever, bundle.borrowed, bundle.files
-        self.settings, self.vectors, self._saved, self._recorded = settings, PoolVectors(), saved, recorded
+        self._retriever, self._borrowed, self._files = bundle.recipe.pipeline.retriever, bundle.borrowed, bundle.files
+        self.settings, self.vectors, self._saved, self._start = settings, PoolVectors(), saved, start
         self._encoder = cache(partial(self._open, open_encoder))
         self._cross_encoder = cache(partial(self._open, CachedCrossEncoder))
         self._checkpoint = cache(self._open_checkpoint)
@@ -61,17 +67,19 @@ class PinnedModels:
             "Use a retriever that needs none, such as sbert."
         )
 
-    def _open(self, kind: Callable[..., Encoder], name: str) -> Encoder:
+    def _open(self, kind: Callable[..., Opened], name: str) -> Opened:
         device, trusted = self.settings.device, self.settings.trust_remote_code
         encoder = kind(name, device, find=self._find, cache=self.vectors, trust_remote_code=trusted)
         encoder.load()
+        if isinstance(encoder, CachedEncoder):
+            encoder.follows_saved_prompts = self._pins[name].saved_prompts
         return encoder
 
     def _open_checkpoint(self, method: str, source: str | None, encoder: str | None) -> Trained:
         places, key = self._borrowed.checkpoints, f"{method}:{source or ''}"
         if self._saved and key in places:
             source = str(self._saved / places[key])
-        source = manifest.as_recorded(method, source, self._recorded)
+        source = source and found_from(self._start, source)
         trained = Trained(method, source, encoder, self.settings.device, find=self._find, cache=self.vectors)
         trained.load()
         if key not in places:
@@ -82,8 +90,9 @@ class PinnedModels:
 
     def _find(self, name: str) -> Location:
         if name not in self._locations:
-            self._pins[name] = pin_of(locate_encoder(name, cached=False))
-            self._locations[name] = Location(**self._pins[name].model_dump())
+            self._pins[name] = pin_of(locate_encoder(found_from(self._start, name), cached=False))
+            pin = self._pins[name]
+            self._locations[name] = Location(pin.path, pin.commit, pin.revision)
         return self._locations[name]
 
     def _repin(self, moved: str) -> None:
@@ -94,7 +103,8 @@ class PinnedModels:
                 f"The selector was made with {used or 'no encoder'}, and {moved} has other files. "
                 "Give an exact copy, or leave out `encoder`."
             )
-        self._pins.update(dict.fromkeys(names, new))
+        for name in names:
+            self._pins[name] = new.model_copy(update={"saved_prompts": self._pins[name].saved_prompts})
 
 
 def pin_of(location: Location) -> Pin:
@@ -111,3 +121,49 @@ def _pinned(pin: Pin) -> Location:
     if (found := locate(pin.path, cached=False)).revision != pin.revision:
         raise KshotError(f"The encoder {pin.path} has changed, so the pool's vectors no longer fit it. {remedy}")
     return found
+
+
+def uncached(name: str, identity: object, texts: Sequence[T], compute: Callable[[list[T]], Vectors]) -> Vectors:
+    return compute(list(texts))
+
+
+class PoolVectors:
+    """A VectorCache that keeps what is asked for while a pool is indexed, and nothing that a query brings."""
+
+    def __init__(self) -> None:
+        self._known: Kept = {}
+        self._asked: Kept | None = None
+        self._source: VectorCache = uncached
+
+    @contextmanager
+    def keeping(self, known: Kept, source: VectorCache) -> Iterator[Kept]:
+        """Collects the vectors that are asked for meanwhile. Those that are not `known` come from `source`."""
+        self._known, self._asked, self._source = known, {}, source
+        try:
+            yield self._asked
+            self._known = self._asked
+        finally:
+            self._asked, self._source = None, uncached
+
+    @contextmanager
+    def reading(self, source: VectorCache) -> Iterator[None]:
+        """Meanwhile, the vectors of queries come from `source`."""
+        self._source = source
+        try:
+            yield
+        finally:
+            self._source = uncached
+
+    def __call__(
+        self, name: str, identity: object, texts: Sequence[T], compute: Callable[[list[T]], Vectors]
+    ) -> Vectors:
+        if not len(texts):
+            return np.empty((0, 0), dtype=np.float32)
+        space, keys = digest(identity), [bytes.fromhex(digest(text)) for text in texts]
+        stores = self._known.get(space, {}), (self._asked or {}).get(space, {})
+        found = {key: store[key] for store in stores for key in keys if key in store}
+        if missing := {key: text for key, text in zip(keys, texts, strict=True) if key not in found}:
+            found |= zip(missing, self._source(name, identity, list(missing.values()), compute), strict=True)
+        if self._asked is not None:
+            self._asked.setdefault(space, {}).update((key, found[key]) for key in keys)
+        return np.array([found[key] for key in keys], dtype=np.float32)

@@ -1,23 +1,28 @@
-"""All that decides a selector's answers, beside its pool."""
+"""All that decides a selector's answers, beside its pool: its pipeline, and the task that it is for."""
 
-from collections.abc import Iterable
-from typing import Any, Literal, Self
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import ValidationError
 
 from kshot.data.answers import labels_in, read_set
-from kshot.data.definition import Definition, Template
-from kshot.models.base import Dialect
+from kshot.data.definition import Decoding, Definition, Template
+from kshot.data.files import KINDS, OWN
+from kshot.data.own_answers import guess_kind
+from kshot.data.task import Example
+from kshot.errors import KshotError, unknown
+from kshot.io.versioned import Stored
+from kshot.pipeline import Pipeline
 from kshot.plugin import Demo
-from kshot.results.records import Stored
-from kshot.settings import PromptSettings
+
+DEMONSTRATION = "Input: {input}\nOutput: {target}"
 
 
 class Columns(Stored):
     """How the run read a row. Both fields name slots of the template's `input`."""
 
     names: dict[str, str]  # a slot -> its column
-    one_line: list[str] = Field(default_factory=list)
+    one_line: list[str] = []
 
 
 class Vocabulary(Stored):
@@ -38,33 +43,14 @@ class Counting(Stored):
     vocabulary: Vocabulary | None = None
 
 
-class Predictor(Stored):
-    """The control that `predict` answers by. `encoder` is that of the classifier, which also gives the confidence."""
-
-    by: Literal["vote", "classifier", "copy", "majority"] = "vote"
-    encoder: str | None = None
-
-
 class Recipe(Stored):
-    retriever: str  # as `-r` takes it
-    options: dict[str, Any] | None  # with the defaults of the day; None for a class or an instance
-    seed: int
+    pipeline: Pipeline
     task: Definition  # with one template, and no sources
-    prompt: PromptSettings
     counting: Counting
-    rules: int = 1  # those that the built-in retrievers select by
     columns: Columns | None = None  # None where the rows came from no file
-    added: list[str] = Field(default_factory=list)  # the id of every row that `add` has taken, so that none recurs
-    removed: list[str] = Field(default_factory=list)  # and of every row that `remove` has
-    predictor: Predictor = Predictor()
-    labelled: bool = False  # the targets of a fitted selector are labels
-    request: dict[str, Any] = Field(default_factory=dict)  # the run's `--request`
-    dialect: Dialect = Dialect()  # how the run's server wanted its requests
-    reasoned: bool = False  # whether its replies needed room to reason
-
-    @property
-    def exported(self) -> bool:
-        return self.columns is not None
+    labelled: bool = False  # the task names no labels, but its targets are such
+    added: list[str] = []  # the id of every row that `add` has taken, so that none recurs
+    removed: list[str] = []  # and of every row that `remove` has
 
     @property
     def template(self) -> Template:
@@ -95,10 +81,43 @@ class Pin(Stored):
     path: str  # a hub id, or a folder's absolute path
     commit: str | None
     revision: str
+    saved_prompts: bool = True  # whether those that it was saved with are used
 
 
 class Borrowed(Stored):
     """The models that the retriever asked for, by the names that it used."""
 
-    encoders: dict[str, Pin] = Field(default_factory=dict)
-    checkpoints: dict[str, str] = Field(default_factory=dict)  # "method:source" -> its place in the folder
+    encoders: dict[str, Pin] = {}
+    checkpoints: dict[str, str] = {}  # "method:source" -> its place in the folder
+
+
+def are_labelled(pool: Sequence[Demo], kind: str | None) -> bool:
+    """Without a `kind`, it is guessed as that of a user's own file is."""
+    if kind is None:
+        kind, _ = guess_kind([Example(demo.text, (demo.target,), (), demo.id) for demo in pool])
+    elif kind not in KINDS:
+        raise unknown("kind", str(kind), KINDS)
+    return kind == "classification"
+
+
+def plain_task(demonstration: str, separator: str, instruction: str) -> Definition:
+    """The task of a selector that comes from rows alone. It is named as a task of own files is, for EPR's towers."""
+    try:
+        template = Template(input="{text}", demonstration=demonstration, separator=separator, preamble=instruction)
+    except ValidationError as error:
+        raise KshotError(
+            f"Cannot use the template {demonstration!r:.60}. It must hold {{input}} and then {{target}}, once each, "
+            "and no other slot; it, `separator` and `instruction` must be strings."
+        ) from error
+    return Definition(
+        format=1,
+        name=OWN,
+        version=1,
+        family=OWN,
+        corpus=OWN,
+        kind="generation",
+        instruction=instruction,
+        decoding=Decoding(max_new_tokens=1),
+        metrics=["exact-match"],
+        templates={"default": template},
+    )

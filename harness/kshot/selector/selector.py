@@ -13,28 +13,31 @@ from kshot.errors import KshotError, log
 from kshot.models.base import Generation, Tokenizer
 from kshot.models.server.fields import decoding_fields, with_changes
 from kshot.models.vectors import VectorCache, cached_vectors
+from kshot.pipeline import Pipeline
 from kshot.plugin import Demo, Query, Retriever
+from kshot.predictor import Guess
 from kshot.prompting.builder import Built, PromptBuilder
 from kshot.selection.method import Method
+from kshot.selection.registry import resolve
 from kshot.selector import counting, inputs
 from kshot.selector.bundle import Bundle, check_nothing_is_lost, read
-from kshot.selector.fitting import DEMONSTRATION, are_labelled, plain_task
+from kshot.selector.code import code_of, from_folder, requirements
 from kshot.selector.folder import FileBytes, unpacked, write
 from kshot.selector.index import Index
-from kshot.selector.inputs import Input, Row
-from kshot.selector.method import code_of, from_folder, shippable
-from kshot.selector.models import PinnedModels
-from kshot.selector.predicting import Guess, predictor_for
-from kshot.selector.recipe import Recipe
-from kshot.selector.requirements import requirements
-from kshot.selector.vectors import uncached
+from kshot.selector.inputs import Input, Labelled
+from kshot.selector.models import PinnedModels, uncached
+from kshot.selector.recipe import DEMONSTRATION, Recipe, are_labelled, plain_task
 from kshot.settings import ModelSettings, PromptSettings, whole_number
 
 _Pickled = tuple[FileBytes, Method[Retriever] | None, ModelSettings, dict[Path, str]]
 
 
 class Selector:
-    """Chooses demonstrations for new inputs, and builds their prompts. Get one from `fit`, `load` or `kshot.export`.
+    """A pipeline with its pool, for an application. Get one from `fit`, `load`, `kshot.export` or `kshot.tune`.
+
+    >>> selector = kshot.Selector.load("tuned/selector")
+    >>> selector.messages("where is my parcel")  # for your model
+    >>> selector.predict(["where is my parcel"])  # [Guess(label="delivery", confidence=0.93)]
 
     Any number of threads may call it. They take turns, since neither a plugin nor a fast tokenizer is safe otherwise.
     """
@@ -47,7 +50,7 @@ class Selector:
     @classmethod
     def fit(
         cls,
-        rows: Iterable[Row],
+        rows: Iterable[Labelled],
         retriever: Any = "bm25",
         *,
         k: int = PromptSettings.k,
@@ -63,24 +66,25 @@ class Selector:
     ) -> Self:
         """Index (text, target) pairs. `retriever` is what `-r` takes, a class, or an instance.
 
+        >>> kshot.Selector.fit([("my parcel is late", "delivery"), ("refund me", "billing")]).prompt("any parcel?")
+
         Unless `allow_overlap`, a row is never chosen for an input that equals its own. `kind` is "classification" or
         "generation", and is otherwise guessed from the targets.
         """
-        method, named = shippable(retriever), isinstance(retriever, str)
-        recipe = Recipe(
+        method, named = resolve(retriever), isinstance(retriever, str)
+        pipeline = Pipeline(
+            encoder=method.trait("classifier_encoder"),
             retriever=method.name,
             options=method.options if named else None,
             seed=whole_number("The seed", seed, 0),
-            task=plain_task(template, separator, instruction),
-            prompt=PromptSettings(k, order, allow_overlap=bool(allow_overlap)),
-            counting=counting.NO_MODEL,
-            rules=method.rules,
+            prompt=PromptSettings(k, order, allow_overlap=bool(allow_overlap), list_labels=False),
+        )
+        recipe = Recipe(
+            pipeline=pipeline, task=plain_task(template, separator, instruction), counting=counting.NO_MODEL
         )
         if not (pool := inputs.demos(recipe, rows)):
             raise KshotError("There are no rows to choose from. Give at least one (text, target).")
-        labelled = are_labelled(pool, kind)
-        predictor = predictor_for(method.name, method.options, copies=False)
-        recipe = recipe.model_copy(update={"labelled": labelled, "predictor": predictor})
+        recipe = recipe.model_copy(update={"labelled": are_labelled(pool, kind)})
         if not named:  # an instance is copied, since indexing must not change what a selector still uses
             method = replace(method, make=retriever if isinstance(retriever, type) else partial(copy.copy, retriever))
         bundle = Bundle(recipe, pool, code_of(retriever) if named else {})
@@ -103,7 +107,7 @@ class Selector:
         new place of an encoder's folder.
         """
         saved, bundle = read(Path(folder).expanduser().absolute())
-        method = from_folder(bundle.recipe, saved, trust_code or trust_remote_code)
+        method = from_folder(bundle.recipe.pipeline, saved, trust_code or trust_remote_code)
         moved = None if encoder is None else os.fspath(encoder)
         settings = ModelSettings(device=device, trust_remote_code=trust_remote_code)
         selector = cls(bundle, method, PinnedModels(bundle, settings, saved, moved), uncached)
@@ -138,20 +142,20 @@ class Selector:
             return [turn._asdict() for turn in builder.conversation(query, built.demos)]
 
     def request(self, text: Input, k: int | None = None) -> dict[str, Any]:
-        """The JSON body that asks an OpenAI-compatible server to write the answer, in the form that worked in the run."""
+        """The JSON body that asks an OpenAI-compatible server to write the answer, as it worked in the run."""
+        if (model := self._pipeline.model) is None:
+            raise KshotError("This selector comes from no run, and so knows no model to ask. Use `messages`.")
         with self._lock:
-            if not self._recipe.exported:
-                raise KshotError("This selector comes from no run, and so knows no model to ask. Use `messages`.")
             builder, _, built = self._build(text, k, whole=True, scoring="generation")
-            asked, recipe = cast("Generation", built.requests[0]), self._recipe
-        if recipe.reasoned:
+        asked = cast("Generation", built.requests[0])
+        if model.reasoned:
             asked = replace(asked, max_new_tokens=asked.max_new_tokens + built.room(builder.budget))
         if isinstance(asked.prompt, str):
             prompt: dict[str, Any] = {"prompt": asked.prompt}
         else:
             prompt = {"messages": [turn._asdict() for turn in asked.prompt]}
-        fields = with_changes(decoding_fields(asked, recipe.request, recipe.dialect), copy.deepcopy(recipe.request))
-        return {"model": recipe.counting.model, **prompt, **fields}
+        fields = with_changes(decoding_fields(asked, model.request, model.dialect), copy.deepcopy(model.request))
+        return {"model": model.name, **prompt, **fields}
 
     def examples(self, text: Input, k: int | None = None) -> list[tuple[str, str]]:
         """The prompt's (text, target) pairs, for a template of your own: those that fit, cut and ordered as there."""
@@ -177,10 +181,9 @@ class Selector:
             if self._recipe.task.kind == "multiple-choice":
                 raise KshotError("Each multiple-choice input has its own options, so only a model can answer it.")
             queries = inputs.queries(self._recipe, texts)
-            guesses = self._index.guesser.predict(queries, partial(self._shown, queries))
-            return [self._index.told(query) or guess for query, guess in zip(queries, guesses, strict=True)]
+            return self._index.predict(queries, partial(self._shown, queries))
 
-    def add(self, rows: Iterable[Row]) -> None:
+    def add(self, rows: Iterable[Labelled]) -> None:
         """Add all these rows to the pool or, on an error, none. A row corrects the earlier ones for its input."""
         rows = inputs.several(rows, inputs.ROWS)
         with self._lock:
@@ -199,9 +202,9 @@ class Selector:
 
     def save(self, folder: str | Path) -> None:
         """Write to a new or empty folder, or replace the selector in one, unless that would lose someone's changes."""
-        if self._recipe.options is None:
+        if self._pipeline.options is None:
             raise KshotError(
-                f"{self._recipe.retriever} was given as a class or an instance, which a folder cannot hold. "
+                f"{self._pipeline.retriever} was given as a class or an instance, which a folder cannot hold. "
                 'Put the class in a file, and fit with "./file.py:Class:option=value".'
             )
         target = Path(folder).expanduser()
@@ -222,7 +225,7 @@ class Selector:
             self._seen = self._seen | {target.resolve(): saved}
 
     def __repr__(self) -> str:
-        return f"<Selector {self._recipe.retriever}: {len(self.pool):,} rows, k={self._recipe.prompt.k}>"
+        return f"<Selector {self._pipeline.retriever}: {len(self.pool):,} rows, k={self._pipeline.prompt.k}>"
 
     def __copy__(self) -> Self:
         """It shares the models and the index, and so takes turns with the original. Changes to either are its own."""
@@ -238,7 +241,7 @@ class Selector:
         bundle = self._index.bundle
         return (
             bundle.as_files(),
-            self._method if bundle.recipe.options is None else None,
+            self._method if self._pipeline.options is None else None,
             self._models.settings,
             self._seen,
         )
@@ -247,13 +250,17 @@ class Selector:
         files, method, settings, seen = state
         bundle = Bundle.from_files(files)
         with unpacked(bundle.files) as saved:
-            method = method or from_folder(bundle.recipe, saved, trust_code=True)  # a pickle is trusted anyway
+            method = method or from_folder(bundle.recipe.pipeline, saved, trust_code=True)  # a pickle is trusted anyway
             Selector.__init__(self, bundle, method, PinnedModels(bundle, settings, saved), uncached)
         self._seen = seen
 
     @property
     def _recipe(self) -> Recipe:
         return self._index.recipe
+
+    @property
+    def _pipeline(self) -> Pipeline:
+        return self._index.pipeline
 
     @property
     def _labels(self) -> Sequence[str]:
@@ -268,34 +275,33 @@ class Selector:
         self._index = Index(bundle, self._method, self._models, uncached)
 
     def _select(self, queries: Sequence[Query], k: int | None) -> list[list[Demo]]:
-        return self._index.select(queries, self._recipe.prompt.k if k is None else whole_number("k", k, 0))
+        return self._index.select(queries, self._pipeline.prompt.k if k is None else whole_number("k", k, 0))
 
     def _shown(self, queries: Sequence[Query]) -> list[list[Demo]]:
         """The demonstrations that fit the prompt, which are those that vote. If none does, all of them vote."""
         builder, shown = self._builder(), []
         for query, ranked in zip(queries, self._select(queries, None), strict=True):
             try:
-                shown.append(ranked[: len(builder.build(query, ranked, self._recipe.seed).demos)] or ranked)
+                shown.append(ranked[: len(builder.build(query, ranked, self._pipeline.seed).demos)] or ranked)
             except KshotError:  # the input is too long for the language model, which is not asked
                 shown.append(ranked)
         return shown
 
     def _builder(self) -> PromptBuilder:
         """A builder remembers every text that it has cut, so none is kept."""
-        return PromptBuilder(self._recipe.task, self._recipe.template, self._tokenizer, self._recipe.prompt)
+        return PromptBuilder(self._recipe.task, self._recipe.template, self._tokenizer, self._pipeline.prompt)
 
     def _build(
         self, text: Input, k: int | None, whole: bool, scoring: str | None = None
     ) -> tuple[PromptBuilder, Query, Built]:
-        recipe, query = self._recipe, inputs.with_options(self._recipe, text)
-        builder = self._builder()
+        builder, query = self._builder(), inputs.with_options(self._recipe, text)
         if whole and builder.scoring == "channel":
             raise KshotError(
                 "Under --scoring channel the model reads a label and scores the input, so no prompt asks for an "
                 "answer. Use `select` or `examples`, or export a run with another --scoring."
             )
         builder = builder.with_scoring(scoring) if scoring else builder
-        return builder, query, builder.build(query, self._select([query], k)[0], recipe.seed)
+        return builder, query, builder.build(query, self._select([query], k)[0], self._pipeline.seed)
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:

@@ -11,8 +11,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import optimize, stats
 
-from kshot.data.metric import Floats
 from kshot.lists import grouped
+from kshot.plugin import Floats
 from kshot.stats.scores import Units, effective_sizes, unit_means
 
 _LEAST_P = 1e-300

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from kshot.data.metric import Floats
+from kshot.plugin import Floats
 from kshot.stats.scores import batch_sizes
 
 Z = float(stats.norm.ppf(0.975))

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import stats
 
-from kshot.data.metric import RESAMPLES, Floats
+from kshot.data.metric import RESAMPLES
+from kshot.plugin import Floats
 from kshot.stats.intervals import TIE
 from kshot.stats.scores import batch_sizes
 

@@ -7,8 +7,9 @@ from typing import Protocol, Self, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from kshot.data.metric import Floats, Metric, Outcome, WeightedScore
+from kshot.data.metric import Metric, Outcome, WeightedScore
 from kshot.errors import KshotError
+from kshot.plugin import Floats
 
 Units = NDArray[np.intp]
 

@@ -11,15 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kshot.data.metric import Floats
 from kshot.errors import KshotError
 from kshot.lists import listed
+from kshot.plugin import Floats
 from kshot.stats import intervals
 from kshot.stats.draws import Luck
 from kshot.stats.intervals import Interval, UnitValues
 from kshot.stats.permutation import sign_flip_p, student_p
 from kshot.stats.scores import Scores, Units, effective_sizes, unit_means
-from kshot.stats.scores import score as score
 
 SIGNIFICANT = 0.05
 ONE_ANNOTATION = "each annotator chose only once, and luck alone can set two annotations far apart. Add --draws 5"
@@ -115,7 +114,7 @@ def _gaps(ours: Scores, theirs: Scores) -> _Gaps:
         raise KshotError(f"Cannot pair a run of {rows} rows with one of {their_rows}. {remedy}")
     if (count := max(a, b)) % min(a, b):
         raise KshotError(f"Cannot pair {a} seeds or draws with {b}. Run both with the same ones.")
-    units = min(ours.units, theirs.units, key=np.max)  # records of format 1 may not know theirs
+    units = min(ours.units, theirs.units, key=np.max)  # a partial record may not know its own
     sample = _sample(ours.rows - theirs.rows, units)
     (our_below, our_above), (their_below, their_above) = _unseen(ours), _unseen(theirs)
     unseen = hypot(our_below, their_above), hypot(our_above, their_below)

@@ -9,21 +9,20 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from kshot.data.load import TaskSpec, load_tasks
 from kshot.data.task import Task
 from kshot.errors import KshotError, unknown
 from kshot.io.folder import check_folder
+from kshot.loading.tasks import TaskSpec, load_tasks
 from kshot.models.base import Model
 from kshot.models.opening import with_model, world_size
 from kshot.plugin import Trainer, TrainingSettings
 from kshot.selection.registry import resolve_trainer
 from kshot.settings import DataSettings, ModelSettings, Settings
 from kshot.training import rounds
-from kshot.training.documents import load_corpus
 from kshot.training.report import Training, TrainingForecast
 from kshot.training.rounds import Job
+from kshot.training.rows import load_corpus, training_tasks
 from kshot.training.state import is_finished, written_in
-from kshot.training.tasks import training_tasks
 from kshot.training.teacher import CountingTeacher, ModelTeacher
 
 _FOR_THE_MODEL = tuple(field.name for field in fields(ModelSettings))
@@ -37,23 +36,26 @@ def train(
     *,
     out: str | Path | None = None,
     preset: str | None = None,
+    model: str | Path | None = None,
     dry_run: bool = False,
     **options: Any,
 ) -> Training | TrainingForecast:
     """Train a retriever into the folder `out`, as `kshot train` does. If it is stopped, the same call goes on.
 
-    `source` is tasks as `evaluate` takes them or, for InSQuaD, a file of records. `options` are those of the command,
-    with underscores. With `dry_run` nothing is trained, and the result counts the work.
+    >>> kshot.train("udr", kshot.Files("tickets.csv", input="text", target="label"), out="my-udr")
+
+    `source` is tasks as `evaluate` takes them or, for InSQuaD, a file of records. `model` gives the feedback, and
+    `options` are the command's other flags. With `dry_run` nothing is trained, and the result counts the work.
     """
     if out is None and not dry_run:
         raise KshotError("Training needs a folder for its checkpoint. Give --out DIR.")
     folder = Path(out or "").expanduser()
     if not dry_run and not is_finished(folder):
         check_folder(folder, written_in(folder))
-    job, tasks, model = _job(resolve_trainer(method), source, preset, options)
+    job, tasks, teacher = _job(resolve_trainer(method), source, preset, options | ({"model": model} if model else {}))
     if dry_run:
-        return with_model(model, partial(_forecast, job, tasks))
-    return with_model(model, partial(_train, job, tasks, folder))
+        return with_model(teacher, partial(_forecast, job, tasks))
+    return with_model(teacher, partial(_train, job, tasks, folder))
 
 
 def _train(job: Job, tasks: Sequence[Task], out: Path, model: Model) -> Training:

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 
-from kshot.checkpoints import inputs, manifest
-from kshot.checkpoints.manifest import Architecture, Manifest
+from kshot.checkpoints import manifest
+from kshot.checkpoints.manifest import Architecture, Manifest, TrainingData, packed_inputs
 from kshot.errors import log
 from kshot.io.folder import claimed
 from kshot.io.progress import progress
@@ -21,12 +21,12 @@ from kshot.models.base import Model
 from kshot.models.devices import device_for
 from kshot.models.distributed import DistributedModel
 from kshot.models.location import locate
-from kshot.models.vectors import Vectors, cached_vectors
+from kshot.models.vectors import cached_vectors
 from kshot.plugin import Arrays, Passage, Teacher, Trainer, TrainingSettings
-from kshot.results.records import TrainingData
+from kshot.plugin.ranking import Vectors
 from kshot.training import loop
+from kshot.training.rows import Provenance
 from kshot.training.state import Folder, State, is_finished, written_in
-from kshot.training.tasks import Provenance
 
 _PASSAGES_AT_ONCE = 1024
 
@@ -90,7 +90,7 @@ def _train(job: Job, folder: Folder, model: Model, teacher: Teacher, language_mo
         steps=state.step,
         development=state.development,
         weights_hash=hashlib.sha256(weights).hexdigest(),
-        inputs=inputs.pack(key for source in job.sources for key in source.keys),
+        inputs=packed_inputs(key for source in job.sources for key in source.keys),
     )
     folder.finish(weights, result)
     return result

@@ -17,13 +17,12 @@ from kshot.checkpoints.manifest import MANIFEST, WEIGHTS, Manifest
 from kshot.errors import KshotError
 from kshot.io.atomic import replace_file, writing
 from kshot.io.folder import Ours, is_passing, json_with
-from kshot.io.versioned import intact, validated
+from kshot.io.versioned import Stored, intact, validated
 from kshot.plugin import Arrays
-from kshot.results.records import Stored
 
 LOG = "log.jsonl"
 _UNFINISHED, _STATE = "unfinished", "state.safetensors"
-_OF_A_ROUND = re.compile(r"\.?(?:state|round-\d+)\.safetensors(?:\.[0-9a-f]{8})?")  # or an earlier release's draft
+_OF_A_ROUND = re.compile(r"(?:state|round-\d+)\.safetensors")
 
 
 class _About(Stored):

@@ -8,7 +8,7 @@ from kshot.data.task import Task
 from kshot.models.base import Answer, Generation, Message, Model, Request, Score, Scoring
 from kshot.models.cache import CachedModel, Spent
 from kshot.prompting.builder import PromptBuilder
-from kshot.selection.feedback import Feedback, Pair
+from kshot.selection.feedback import DemoPair, Feedback
 from kshot.selection.scorer import ModelScorer
 from kshot.settings import PromptSettings
 
@@ -29,7 +29,7 @@ class ModelTeacher:
             task.name: Feedback(task.definition, task.template, model, spent, max_tokens) for task in tasks
         }
 
-    def feedback(self, task: str, pairs: Sequence[Pair], rule: str) -> list[float]:
+    def feedback(self, task: str, pairs: Sequence[DemoPair], rule: str) -> list[float]:
         return self._feedback[task].scores(pairs, rule)
 
     def scorer(self, task: str) -> ModelScorer:
@@ -67,7 +67,7 @@ class CountingTeacher(ModelTeacher):
         super().__init__(model, tasks, max_tokens)
         self.to_compute = self.cached = self.tokens = 0
 
-    def feedback(self, task: str, pairs: Sequence[Pair], rule: str) -> list[float]:
+    def feedback(self, task: str, pairs: Sequence[DemoPair], rule: str) -> list[float]:
         self._count(self._feedback[task].requests(pairs))
         return [0.0] * len(pairs)
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kshot.data.files import Files
-from kshot.data.load import TaskSpec
 from kshot.data.task import Row, Task
 from kshot.errors import KshotError
 from kshot.io.hashing import digest
 from kshot.lists import grouped
+from kshot.loading.tasks import TaskSpec
 from kshot.plugin import Query
 
 ROWS = 1000  # in all, without --limit
@@ -37,12 +37,21 @@ def divide(task: Task, limit: int, borrow: bool) -> Division:
             "measure on. Give more rows or groups, an --eval file, or a larger --limit."
         )
     held_out = replace(task, rows=[row for row in task.rows if row.query.id in held])
-    return Division(replace(task, rows=[*race, *borrowed]), held_out, len(borrowed))
+    return Division(replace(task, rows=_evenly(task, [*race, *borrowed])), held_out, len(borrowed))
 
 
 def is_one_sample(spec: TaskSpec) -> bool:
     """Whether chance alone parted the pool from the evaluation rows, so that a row of either stands for a new one."""
     return isinstance(spec, Files) and not (spec.eval or spec.group or spec.time)
+
+
+def _evenly(task: Task, rows: list[Row]) -> list[Row]:
+    """Where all labels weigh the same, each round of the race needs its share of a rare one."""
+    if task.definition.kind != "classification" or task.metrics[0].name != "macro-f1":
+        return rows
+    labels = grouped(rows, lambda row: row.references[0]).values()
+    places = {row.query.id: number / len(own) for own in labels for number, row in enumerate(own)}
+    return sorted(rows, key=lambda row: places[row.query.id])
 
 
 def _pool_rows(task: Task) -> Sequence[Row]:

@@ -1,12 +1,12 @@
 """A tuning in plain sentences: what to ship, how good it is, what it costs, and what the rows could not tell."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import ceil
 
 from kshot.models.meter import amount
+from kshot.predictor import CONTROLS, COPY, VOTE
 from kshot.reporting.figures import p_value, points
-from kshot.results.controls import COPY, MEANINGS, VOTE
-from kshot.tuning.stored import Candidate, Measured, TuningFile
+from kshot.tuning.stored import Described, Measured, TuningFile
 
 _FEW_ROWS = 100
 _GOOD_MARGIN = 0.05
@@ -18,9 +18,12 @@ def sentences(tuning: TuningFile) -> list[str]:
     choice, *rivals = tuning.measured
     return [
         _what_to_ship(choice),
+        *_overruled(tuning),
         _score(tuning, choice),
+        *_worst_label(tuning, choice),
         _cost(choice),
         *map(_against, rivals),
+        f"These figures are for {tuning.model}. With another model the choice may differ.",
         *_faulty_replies(tuning),
         *_left_open(tuning, choice),
         *_few_rows(tuning, choice),
@@ -32,21 +35,47 @@ def _what_to_ship(choice: Measured) -> str:
         return f"Ship {choice.retriever} with k = {choice.k}." if choice.k else "Ship the model with no demonstrations."
     nearest = f"the {'label' if choice.control == VOTE else 'answer'} of the first row that {choice.retriever} finds"
     voted = f"the commonest label of the {choice.k} rows that {choice.retriever} finds" if choice.k > 1 else nearest
-    way = {VOTE: voted, COPY: nearest}.get(choice.control, MEANINGS[choice.control])
+    way = {VOTE: voted, COPY: nearest}.get(choice.control, CONTROLS[choice.control])
     return f"Ship no language model: answer with {way}."
+
+
+def _overruled(tuning: TuningFile) -> Iterator[str]:
+    if tuning.overruled:
+        yield (
+            f"The race chose {_in_a_sentence(tuning.overruled)}, but the held-out rows clearly overrule it. Since they "
+            "have had a part in the choice, the score below may be a little high."
+        )
+
+
+def _worst_label(tuning: TuningFile, choice: Measured) -> Iterator[str]:
+    """Where labels are weighed equally. Otherwise the worst is mostly one with a row or two."""
+    if (worst := choice.worst_label) is None or tuning.metric != "macro-f1":
+        return
+    yield (
+        f"Its worst label is {worst.label!r}, with a recall of {points(worst.found / worst.rows)}: it finds "
+        f"{worst.found:,} of {_rows(worst.rows)}."
+    )
+    if worst.unmeasured:
+        yield f"No held-out row has {_some(list(map(repr, worst.unmeasured)))}, so its recall is not known."
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f"; and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
+    return "; ".join(names[:_MOST_NAMED]) + more
 
 
 def _score(tuning: TuningFile, choice: Measured) -> str:
     score = choice.estimate
     interval = f"with a 95% interval of {points(score.low)} to {points(score.high)}"
+    rows = _rows(tuning.rows.held_out) + ("" if tuning.overruled else " that had no part in the choice")
     return (
-        f"On {_rows(tuning.rows.held_out)} that had no part in the choice, its {tuning.metric} is "
+        f"On {'those ' * bool(tuning.overruled)}{rows}, its {tuning.metric} is "
         f"{points(score.score)}, {f'with no interval: {score.withheld}' if score.withheld else interval}."
     )
 
 
 def _cost(choice: Measured) -> str:
-    if not choice.needs_model:
+    if not choice.tokens_per_query:
         return "It takes no tokens, so 1,000 queries cost nothing."
     tokens = round(choice.tokens_per_query)
     taken = f"A query takes about {tokens:,} tokens, so 1,000 queries take {1000 * tokens:,}"
@@ -69,17 +98,17 @@ def _against(rival: Measured) -> str:
         return f"{found}, but the stricter paired test leaves room for chance (p = {p_value(gain)})."
     if not gain.significant:
         return f"{found}: these rows cannot tell the two apart."
-    return f"{found}: these rows overrule the race, so consider that." if gain.difference < 0 else f"{found}."
+    return f"{found}."
 
 
-def _in_a_sentence(candidate: Candidate) -> str:
+def _in_a_sentence(candidate: Described) -> str:
     return candidate.name if candidate.needs_model else f"using {candidate.name.replace(': ', ' (', 1)})"
 
 
 def _faulty_replies(tuning: TuningFile) -> Iterator[str]:
     """The model may have lost to its settings. Zero-shot often fails so, and that is what demonstrations are for."""
-    tried = [each for each in tuning.measured if each.needs_model]
-    best = max(tried, key=lambda each: (each.estimate.score, each.k))
+    tried = [candidate for candidate in tuning.measured if candidate.needs_model]
+    best = max(tried, key=lambda candidate: (candidate.estimate.score, candidate.k))
     if best.faulty_replies > _MANY_FAULTS * tuning.rows.held_out:
         yield (
             f"With {best.name}, {best.faulty_replies:,} of the model's {tuning.rows.held_out:,} replies were cut, "
@@ -89,19 +118,18 @@ def _faulty_replies(tuning: TuningFile) -> Iterator[str]:
 
 def _left_open(tuning: TuningFile, choice: Measured) -> Iterator[str]:
     def named(fate: str) -> list[str]:
-        best_first = sorted(tuning.candidates, key=lambda each: -(each.score or 0))
-        return [_in_a_sentence(each) for each in best_first if each.fate == fate]
+        best_first = sorted(tuning.candidates, key=lambda candidate: -(candidate.score or 0))
+        return [_in_a_sentence(candidate) for candidate in best_first if candidate.fate == fate]
 
     if close := named("undecided"):
-        more = f"; and {len(close) - _MOST_NAMED} more" if close[_MOST_NAMED:] else ""
-        rows = max(each.rows for each in tuning.candidates)
-        yield f"The race's {_rows(rows)} could not rule out {'; '.join(close[:_MOST_NAMED])}{more}."
+        rows = max(candidate.rows for candidate in tuning.candidates)
+        yield f"The race's {_rows(rows)} could not rule out {_some(close)}."
     if cut := named("cut"):
         why = "to keep within the limit" if tuning.limited else "to save requests"
-        yield f"{_candidates(len(cut))} left early {why}, as the least hopeful, without being shown to be worse."
+        yield f"{_candidates(len(cut))} left early {why}, as the least promising, without being shown to be worse."
     if untried := named("not tried"):
         yield f"The limit left no room to try {_candidates(len(untried))}."
-    most = max(each.k for each in tuning.candidates if each.rows)
+    most = max(candidate.k for candidate in tuning.candidates if candidate.rows)
     if choice.needs_model and 0 < choice.k == most < tuning.rows.pool:
         yield f"No k above {choice.k} was tried, and one may do better."
 

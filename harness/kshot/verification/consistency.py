@@ -7,16 +7,16 @@ from statistics import fmean
 
 from kshot.data.metric import Outcome
 from kshot.data.task import Row, Task
-from kshot.evaluation.controls import encoder_of, majority
+from kshot.evaluation.controls import controls_of
 from kshot.models.base import Score
 from kshot.plugin import Demo
-from kshot.prompting.prediction import by_scores, vote
+from kshot.predictor import CLASSIFIER, COPY, MAJORITY, WITH_ENCODER, commonest
+from kshot.prompting.prediction import by_scores
 from kshot.prompting.reader import FAULTS, choice_of
-from kshot.results.controls import CLASSIFIER, COPY, MAJORITY, WITH_ENCODER, control_predictions, stored_controls
 from kshot.results.facts import changed_since, one_label
 from kshot.results.records import ProtocolFacts, Record, Result, Sample, Textless, prompt_hash
-from kshot.results.row_scores import stored_scores
-from kshot.stats import statistics
+from kshot.results.row_scores import control_outcomes, stored_controls, stored_scores
+from kshot.stats.scores import score
 
 _ROUNDING = 1e-8
 
@@ -58,12 +58,12 @@ def with_data(record: Textless, task: Task) -> Iterator[str]:
         yield from faults
         return
     alike = one_label(task, (demos_of(row, sample, pool) for row, sample in pairs))
-    if result.format > 1 and result.counts.one_label != alike:
+    if not result.partial and result.counts.one_label != alike:
         yield "counts.one_label is not what its rows have"
     metrics = {metric.name: metric for metric in task.metrics}
     for name, claimed in result.metrics.items():
         if name in metrics:
-            real = statistics.score(metrics[name], outcomes(task, record.samples))
+            real = score(metrics[name], outcomes(task, record.samples))
         elif stored := stored_scores(record, name):
             real = fmean(stored)
         else:
@@ -82,19 +82,6 @@ def outcomes(task: Task, samples: Sequence[Sample]) -> list[Outcome]:
         Outcome(sample.prediction(row.query.choices), row.references, row.query.text)
         for row, sample in zip(task.rows, samples, strict=True)
     ]
-
-
-def control_outcomes(task: Task, samples: Sequence[Sample]) -> dict[str, list[Outcome]]:
-    """As `outcomes`, for each control and the vote."""
-    pool = {demo.id: demo for demo in task.pool}
-    rows = [
-        (sample, row.query.choices or [demo.target for demo in demos_of(row, sample, pool)])
-        for row, sample in zip(task.rows, samples, strict=True)
-    ]
-    return {
-        name: [Outcome(answer, row.references, row.query.text) for answer, row in zip(answers, task.rows, strict=True)]
-        for name, answers in control_predictions(rows).items()
-    }
 
 
 def demos_of(row: Row, sample: Sample, pool: Mapping[str, Demo]) -> list[Demo]:
@@ -132,7 +119,7 @@ def _wrong_row(result: Result, task: Task, pool: Mapping[str, Demo], row: Row, s
     twins = {task.pool[at].id for at in task.twins.get(sample.id, ())}
     if not result.protocol.allow_overlap and twins.intersection(sample.demos):
         return "a demonstration has the row's own input"
-    if sample.unit != task.units[sample.id] and (sample.unit is not None or result.format > 1):
+    if sample.unit != task.units[sample.id] and (sample.unit is not None or not result.partial):
         return "the unit is not the one that the data gives"
     if sample.vote not in _possible_votes(result, row, demos_of(row, sample, pool)):
         return "the vote does not follow from the demonstrations"
@@ -143,7 +130,7 @@ def _wrong_row(result: Result, task: Task, pool: Mapping[str, Demo], row: Row, s
 
 def _wrong_controls(record: Textless, task: Task) -> Iterator[str]:
     result, samples = record.result, record.samples
-    if result.format > 1 or any(each.controls for each in samples):
+    if not result.partial or any(each.controls for each in samples):
         possible = _possible_controls(result, task)
         wrong = {each.id: not _fits(each.controls, possible | _possible_copies(result, each)) for each in samples}
         if any(wrong.values()):
@@ -152,7 +139,10 @@ def _wrong_controls(record: Textless, task: Task) -> Iterator[str]:
     if task.metrics[0].name != next(iter(result.metrics)):
         return  # it is code or a judge, and only the model's scores are kept
     claimed = stored_controls(result)
-    real = {name: statistics.score(task.metrics[0], each) for name, each in control_outcomes(task, samples).items()}
+    pool, rows = {demo.id: demo for demo in task.pool}, zip(task.rows, samples, strict=True)
+    among = [row.query.choices or [demo.target for demo in demos_of(row, sample, pool)] for row, sample in rows]
+    guessed = control_outcomes(samples, outcomes(task, samples), among)
+    real = {name: score(task.metrics[0], guesses) for name, guesses in guessed.items()}
     for name in real | claimed:
         if not same(claimed.get(name), real.get(name)):
             yield f"its {name} is not what its rows give"
@@ -165,8 +155,8 @@ def _possible_controls(result: Result, task: Task) -> dict[str, Container[int]]:
     chosen = result.method.annotation and set(result.method.annotation.chosen)
     pool, labels = [demo for demo in task.pool if not chosen or demo.id in chosen], task.rows[0].query.choices
     known = {labels.index(label) for label in {demo.target for demo in pool}}
-    classifiers = [CLASSIFIER, WITH_ENCODER] if encoder_of(result.method) else [CLASSIFIER]
-    return {MAJORITY: {labels.index(majority(pool))}} | dict.fromkeys(classifiers, known)
+    classifiers = {CLASSIFIER, WITH_ENCODER}.intersection(controls_of(result.task.kind, result.method))
+    return {MAJORITY: {labels.index(commonest(pool).label)}} | dict.fromkeys(classifiers, known)
 
 
 def _possible_copies(result: Result, sample: Sample) -> dict[str, Container[int]]:
@@ -184,8 +174,10 @@ def _possible_votes(result: Result, row: Row, demos: list[Demo]) -> set[int | No
     if result.task.kind != "classification" or not demos:
         return {None}
     if result.protocol.order == "random":  # any of them may have been the best, which decides a tie
-        return {vote(row.query.choices, demos[at:] + demos[:at]) for at in range(len(demos))}
-    return {vote(row.query.choices, demos[::-1] if result.protocol.order == "best-last" else demos)}
+        rankings = [demos[start:] + demos[:start] for start in range(len(demos))]
+    else:
+        rankings = [demos[::-1] if result.protocol.order == "best-last" else demos]
+    return {row.query.choices.index(commonest(ranked).label) for ranked in rankings}
 
 
 def _possible_choices(protocol: ProtocolFacts, choices: Sequence[str], sample: Sample) -> set[int | None]:
@@ -196,11 +188,11 @@ def _possible_choices(protocol: ProtocolFacts, choices: Sequence[str], sample: S
     if not choices or not len(sample.logprobs) == len(sample.choice_tokens) == len(choices):
         return set()
     scores = [Score(*each) for each in zip(sample.logprobs, sample.choice_tokens, strict=True)]
-    if not all(score.logprob <= _ROUNDING and score.tokens > 0 for score in scores):
+    if not all(logprob <= _ROUNDING and tokens > 0 for logprob, tokens in scores):
         return set()
     if scoring == "calibrated":  # the content-free scores are not kept, so only a replay can tell
         return set(range(len(choices)))
-    return {by_scores(scoring, choices, [[score] for score in scores] if scoring == "channel" else [scores]).choice}
+    return {by_scores(scoring, choices, [[one] for one in scores] if scoring == "channel" else [scores]).choice}
 
 
 def _wrong_texts(record: Record, task: Task) -> Iterator[str]:

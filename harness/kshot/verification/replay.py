@@ -7,12 +7,11 @@ from typing import cast
 
 from kshot.data.task import Task
 from kshot.models.base import Answer, Dialect, Generation, Model, Request
-from kshot.prompting.asking import Question, needs_room, with_room
+from kshot.prompting.asking import Expected, needs_room, with_room
 from kshot.prompting.builder import Built, PromptBuilder
 from kshot.prompting.prediction import Prediction, predict
 from kshot.results.facts import protocol_facts
 from kshot.results.records import Sample, Textless, prompt_hash
-from kshot.results.restore import prompt_settings
 from kshot.verification.consistency import by_row, demos_of
 
 # Per token. Other hardware and other batches round differently, and in half precision by far more.
@@ -22,10 +21,15 @@ _OUTPUTS_THAT_MAY_DIFFER = 0.5  # the share, in half precision, where rounding t
 
 def replay(record: Textless, task: Task, model: Model, rows: int, random: Random) -> Iterator[str]:
     """For a consistent record. The cache is not used: on the machine of the run it would only repeat the claim."""
-    protocol, settings = record.result.protocol, prompt_settings(record)
+    protocol, settings = record.result.protocol, record.result.pipeline.prompt
     builder = PromptBuilder(task.definition, task.template, model.tokenizer, replace(settings, order="best-first"))
     ours = protocol_facts(task, model, builder, settings, protocol.budget)
-    if changed := [(name, value) for name, value in ours if name != "answered_by" and value != getattr(protocol, name)]:
+    # A folder's name depends on where it is seen from, and its revision stands for its files.
+    if changed := [
+        (name, value)
+        for name, value in ours
+        if name not in ("model", "answered_by") and value != getattr(protocol, name)
+    ]:
         name, value = changed[0]
         yield f"protocol.{name} is {getattr(protocol, name)}, and here it is {value}"
         return
@@ -38,12 +42,12 @@ def replay(record: Textless, task: Task, model: Model, rows: int, random: Random
     yield from by_row({sample.id: _wrong_prompt(sample, each, builder.scoring, model) for _, sample, each in built})
 
     drawn = [built[at] for at in sorted(random.sample(range(len(built)), min(rows, len(built))))]
-    questions = {
-        request: Question(builder.reader, row.query.choices, prompt.room(builder.budget) * record.result.reasoned)
+    expectations = {
+        request: Expected(builder.reader, row.query.choices, prompt.room(builder.budget) * record.result.reasoned)
         for row, _, prompt in drawn
         for request in prompt.requests
     }
-    answers = _answers(model, questions, record.result.dialect)
+    answers = _answers(model, expectations, record.result.dialect)
     if protocol.answered_by and model.answered_by not in (None, protocol.answered_by):
         yield f"it was answered by {protocol.answered_by}, and the server now has {model.answered_by}"
         return
@@ -58,7 +62,7 @@ def replay(record: Textless, task: Task, model: Model, rows: int, random: Random
         yield from by_row(faults)
 
 
-def _answers(model: Model, questions: Mapping[Request, Question], dialect: Dialect | None) -> dict[Request, Answer]:
+def _answers(model: Model, expectations: Mapping[Request, Expected], dialect: Dialect | None) -> dict[Request, Answer]:
     """Asked as the run asked: with a schema only if it sent one, and with room where a reply needs that."""
 
     def ask(sent: Mapping[Request, Request]) -> dict[Request, Answer]:
@@ -69,10 +73,10 @@ def _answers(model: Model, questions: Mapping[Request, Question], dialect: Diale
         unheld = isinstance(request, Generation) and not (dialect and dialect.schema)
         return replace(cast("Generation", request), labels=()) if unheld else request
 
-    answers = ask({request: as_sent(request) for request in questions})
-    cut = [request for request, answer in answers.items() if needs_room(request, answer, questions[request], model)]
+    answers = ask({request: as_sent(request) for request in expectations})
+    cut = [request for request, answer in answers.items() if needs_room(request, answer, expectations[request], model)]
     return answers | (
-        ask({request: with_room(as_sent(request), questions[request].room) for request in cut}) if cut else {}
+        ask({request: with_room(as_sent(request), expectations[request].room) for request in cut}) if cut else {}
     )
 
 

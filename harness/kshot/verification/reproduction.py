@@ -1,33 +1,47 @@
-"""The third level, and the only one that runs a submitter's code: the method selects again."""
+"""The third level, and the only one that runs a submitter's retriever: the method selects again."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from pathlib import Path
 
+from kshot import migrations
 from kshot.data.task import Task
-from kshot.evaluation import evaluator
+from kshot.errors import KshotError
+from kshot.evaluation.ceilings import Oracle, resolve_any
+from kshot.evaluation.trials import Grid, Trial, plan
 from kshot.models.base import Model
 from kshot.plugin import Retriever
+from kshot.results.facts import versions
 from kshot.results.records import Result, Textless
-from kshot.results.restore import prompt_settings
 from kshot.selection.annotation import Stage
-from kshot.selection.ceilings import Oracle, as_it_was
 from kshot.selection.method import Method
-from kshot.selection.registry import own_annotator, resolve_annotator
+from kshot.selection.registry import as_stored, own_annotator, resolve_annotator, with_file_in
 from kshot.selection.resources import OpenEncoders
 from kshot.verification.consistency import by_row
 
 
-def select_again(record: Textless, task: Task, opened: OpenEncoders, model: Model) -> evaluator.Trial:
-    result = record.result
-    method, opened = as_it_was(result.method), opened.repeating(result.method)
-    stages = {method.name: stage} if (stage := _stage(result, method)) else {}
-    cross_fit = result.format > 1 or result.method.folds > 0  # runs of format 1 only never showed a query's own row
-    grid = evaluator.Grid([task], [method], [result.seed], prompt_settings(record), opened, stages, cross_fit=cross_fit)
-    (trial,) = evaluator.plan(grid, model)
+def select_again(record: Textless, task: Task, opened: OpenEncoders, start: Path, model: Model) -> Trial:
+    result, used = record.result, record.result.method
+    for checkpoint in used.all_checkpoints:
+        retired = migrations.retired_checkpoint(checkpoint.weights_hash)
+        if retired and not used.options.get("checkpoint"):
+            raise KshotError(f"This record cannot be reproduced, though it can be replayed. {retired}")
+    method = resolve_any(with_file_in(start, used.retriever))
+    if isinstance(method, Method):
+        method = as_stored(method, used.retriever, used.options)
+    stages = {method.name: stage} if (stage := _stage(result, method, start)) else {}
+    grid = Grid([task], [method], [result.seed], result.pipeline.prompt, opened, stages)
+    (trial,) = plan(grid, model)
     return trial
 
 
-def differences(record: Textless, trial: evaluator.Trial) -> Iterator[str]:
+def differences(record: Textless, trial: Trial) -> Iterator[str]:
+    """Where the record is from another release, that may be their cause."""
+    version = record.result.environment.get("libraries", {}).get("kshot")
+    since = f", perhaps because kshot has changed since {version}; repeat the run" * (version != versions()["kshot"])
+    return (difference + since for difference in _differences(record, trial))
+
+
+def _differences(record: Textless, trial: Trial) -> Iterator[str]:
     result = record.result
     claimed = result.method.model_dump(mode="json")
     if changed := [name for name, value in trial.method.model_dump(mode="json").items() if value != claimed[name]]:
@@ -45,16 +59,18 @@ def differences(record: Textless, trial: evaluator.Trial) -> Iterator[str]:
         yield from by_row(
             {
                 sample.id: "a classifier predicts otherwise"
-                for row, sample in zip(trial.task.rows, record.samples, strict=True)
-                if sample.controls != trial.controls.of(row, trial.method, [], [])
+                for row, sample, guesses in zip(trial.task.rows, record.samples, trial.guesses(), strict=True)
+                if any(row.query.choices[choice] != guesses[name].label for name, choice in sample.controls.items())
             }
         )
 
 
-def _stage(result: Result, method: Method[Retriever] | Oracle) -> Stage | None:
+def _stage(result: Result, method: Method[Retriever] | Oracle, start: Path) -> Stage | None:
     facts, budget = result.method.annotation, result.protocol.budget
     if facts is None or budget is None:
         return None
     own = own_annotator(method) if facts.origin == "own" and isinstance(method, Method) else None
-    annotator = replace(own or resolve_annotator(facts.annotator), rules=method.rules)
+    annotator = own or as_stored(
+        resolve_annotator(with_file_in(start, facts.annotator)), facts.annotator, facts.options
+    )
     return Stage(annotator, budget, facts.origin, [facts.draw])

@@ -20,7 +20,7 @@ def test_each_cell_is_the_run_with_that_annotator_and_budget(analyze, run, out, 
 
 def test_the_first_annotator_is_not_charged_for_what_all_of_them_need(tmp_path, brisk_model, monkeypatch):
     clock = SimpleNamespace(now=0, loaded=False)
-    monkeypatch.setattr("kshot.selection.chooser.time", SimpleNamespace(perf_counter=lambda: clock.now))
+    monkeypatch.setattr("kshot.evaluation.chooser.time", SimpleNamespace(perf_counter=lambda: clock.now))
 
     class Slow:
         def __init__(self, seconds):

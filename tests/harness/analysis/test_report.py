@@ -19,7 +19,7 @@ from kshot.analysis.command import arguments
 from kshot.analysis.study import Call
 from kshot.errors import KshotError
 from kshot.io.paths import shortener
-from kshot.reporting.panels import Mark, Panel
+from kshot.reporting.blocks import Mark, Panel
 from kshot.stats.statistics import Estimate
 
 from samples import POOL, ROWS, kshot, kshot_process, write_csv
@@ -60,15 +60,12 @@ def test_the_reports_command_has_no_absolute_path_and_repeats_the_analysis(
 
 
 @pytest.mark.parametrize("name", ["report.md", "quantity.png"])
-def test_an_unmarked_file_is_replaced_only_beside_an_analysis_of_format_1(analyze, out, name):
+def test_an_unmarked_file_is_not_replaced(analyze, out, name):
     unmarked, options = b"## What this shows\n\n![](quantity.png)\n", ("-r", "bm25", "-k", 1, "-k", 2)
     out.mkdir(exist_ok=True)
     (out / name).write_bytes(unmarked)
     assert f"{name} exists" in analyze("quantity", *options, fails=True)
     assert [path.read_bytes() for path in out.iterdir()] == [unmarked]
-    (out / "run.json").write_text(json.dumps({"format": 1, "records": [], "analysis": "quantity"}))
-    analyze("quantity", *options)
-    assert (out / name).read_bytes() != unmarked
 
 
 def test_names_stay_text_and_local_data_is_called_a_sample(tmp_path, brisk_model, out):

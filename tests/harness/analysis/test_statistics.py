@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 from scipy.stats import kendalltau, spearmanr
 
 from kshot.analysis.agreement import correlations
-from kshot.analysis.contrasts import Question, contrasted, which_retriever
-from kshot.analysis.means import mean_tables
-from kshot.stats.comparison import Performance
+from kshot.analysis.contrasts import Question, contrasted, mean_tables, which_retriever
+from kshot.results.comparison import Performance
 from kshot.stats.scores import Scores
 
 

@@ -6,9 +6,9 @@ from importlib import metadata
 
 import pytest
 
-from kshot.data.builtin import plain_data, read_builtin
-from kshot.data.load import load_task
 from kshot.errors import KshotError
+from kshot.loading.builtin import plain_data, read_builtin
+from kshot.loading.tasks import load_task
 from kshot.settings import DataSettings
 
 # Task -> (rows in the public data set, {a phrase: the answer that most inputs with it must have}).

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import kshot
-from kshot.data.copies import with_originals
-from kshot.data.load import load_tasks
 from kshot.data.task import Example
+from kshot.loading.copies import with_originals
+from kshot.loading.tasks import load_tasks
 from kshot.settings import DataSettings
 
 from samples import wordy, write_csv

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from kshot.data.load import load_task
 from kshot.data.registry import find_definition
 from kshot.errors import KshotError
+from kshot.loading.tasks import load_task
 from kshot.settings import DataSettings
 
 SOURCES = "sources: {files: {train: rows.jsonl}}\n"

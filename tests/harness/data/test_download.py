@@ -8,10 +8,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from kshot.data import download
-from kshot.data.load import load_task
 from kshot.errors import KshotError
 from kshot.io import limits
+from kshot.loading import download
+from kshot.loading.tasks import load_task
 from kshot.settings import DataSettings
 
 FILES = {

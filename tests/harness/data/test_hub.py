@@ -5,11 +5,11 @@ import json
 import datasets
 import pytest
 
-from kshot.data.hub import read_hub
-from kshot.data.load import load_task
 from kshot.data.registry import definition_path
 from kshot.data.sources import HubSource
 from kshot.errors import KshotError
+from kshot.loading.hub import read_hub
+from kshot.loading.tasks import load_task
 from kshot.settings import DataSettings
 
 from samples import kshot

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kshot.data.load import load_task
 from kshot.data.task import Example, split
 from kshot.errors import KshotError
+from kshot.loading.tasks import load_task
 from kshot.settings import DataSettings
 
 OWN_TASK = """

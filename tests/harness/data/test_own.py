@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kshot.data.files import Files
-from kshot.data.own import load_files
 from kshot.data.pattern import fill
 from kshot.errors import KshotError
+from kshot.loading.own import load_files
 from kshot.settings import DataSettings
 
 REVIEWS = [("warm", "good"), ("dull", "bad"), ("NA", "good"), ("null", "bad"), ("None", "good"), ("slow", "bad")]

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from kshot.data.answers import read_set
 from kshot.data.files import Files
-from kshot.data.own import load_files
 from kshot.errors import KshotError
+from kshot.loading.own import load_files
 from kshot.settings import DataSettings
 
 TAGS = [["bug"], ["bug", "ui"], [], ["ui"], ["login", "bug"], ["login"], ["ui", "login", "bug"], ["ui"]]

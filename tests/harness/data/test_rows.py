@@ -3,10 +3,10 @@ import time
 import pytest
 
 from kshot.data.definition import Decoding, Definition, Template
-from kshot.data.rows import examples, merged
 from kshot.data.sources import Source
 from kshot.errors import KshotError
 from kshot.io.frame import Frame
+from kshot.loading.rows import examples, merged
 
 PETS = {"kind": "classification", "labels": ["cat", "dog"]}
 CHOICE = {"kind": "multiple-choice"}

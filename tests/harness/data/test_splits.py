@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kshot.data.files import Files
-from kshot.data.own import load_files
 from kshot.errors import KshotError
+from kshot.loading.own import load_files
 from kshot.settings import DataSettings
 
 from samples import wordy

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kshot.data.times import moments
 from kshot.errors import KshotError
+from kshot.loading.times import moments
 
 
 def read(cells):

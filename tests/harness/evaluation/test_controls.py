@@ -4,16 +4,15 @@ from random import Random
 
 import pytest
 
-from kshot.evaluation import controls
-from kshot.results.controls import control_outcomes
+from kshot import predictor
 from kshot.results.storage import read_run, record_folders
 
 from boards import edit_json, read_samples, write_samples
-from samples import POOL, ROWS, inspected, kshot
+from samples import POOL, ROWS, guesses_of, inspected, kshot
 
 
 def predictions(record):
-    return {name: [each.prediction for each in outcomes] for name, outcomes in control_outcomes(record).items()}
+    return {name: [each.prediction for each in outcomes] for name, outcomes in guesses_of(record).items()}
 
 
 def test_the_majority_label_and_a_classifier_stand_beside_every_retriever(run, tmp_path):
@@ -25,8 +24,8 @@ def test_the_majority_label_and_a_classifier_stand_beside_every_retriever(run, t
 
 
 def test_only_a_retriever_that_opens_an_encoder_has_a_classifier_with_it(run, tmp_path, tiny_encoder, monkeypatch):
-    fitted, real = [], controls.Classifier
-    monkeypatch.setattr(controls, "Classifier", lambda *given: fitted.append(given[-1]) or real(*given))
+    fitted, real = [], predictor.KernelRidge
+    monkeypatch.setattr(predictor, "KernelRidge", lambda *given: fitted.append(given[-1]) or real(*given))
     run("-r", "random", "-r", f"sbert:encoder={tiny_encoder}", "-r", "bm25", "--seed", 0, "--seed", 1, "-k", 2)
     for record in read_run(tmp_path / "out"):
         assert ("classifier+encoder" in record.result.controls) == record.result.method.retriever.startswith("sbert")

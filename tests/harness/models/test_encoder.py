@@ -82,15 +82,14 @@ def test_saved_prompts_are_followed_as_sentence_transformers_follows_them(tiny_e
     model.set_pooling_include_prompt(include_prompt)
     model.save(folder := str(tmp_path / "prompted"), create_model_card=False)
 
-    def embedded(role, prefix=None, **rules):
-        return Context("t", "", 0, Resources(OpenEncoders()), **rules).embedding(folder, role, prefix)(TEXTS)
+    def embedded(role, prefix=None):
+        return Context("t", "", 0, Resources(OpenEncoders())).embedding(folder, role, prefix)(TEXTS)
 
     for found, expected in [
         (embedded("query"), model.encode_query(TEXTS)),
         (embedded("document"), model.encode_document(TEXTS)),
         (embedded("query", "mine: "), model.encode(TEXTS, prompt="mine: ")),
         (embedded("query", ""), model.encode(TEXTS)),
-        (embedded("query", rules=1), model.encode(TEXTS)),
     ]:
         np.testing.assert_allclose(found, unit(torch.tensor(expected)), atol=1e-5)
     assert not np.allclose(embedded("query"), embedded("document"), atol=1e-3)

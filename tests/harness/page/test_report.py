@@ -140,9 +140,9 @@ def test_a_board_by_its_file_or_its_results(tmp_path, brisk_model, page):
 
 
 def test_a_shipped_board_by_its_name_needs_no_torch(tmp_path):
-    script = "import kshot, sys; kshot.report('full-pool', sys.argv[1]); print('torch' in sys.modules)"
+    script = "import kshot, sys; kshot.report('core', sys.argv[1]); print('torch' in sys.modules)"
     assert kshot_process("-c", script, tmp_path / "board.html", command=[sys.executable]).stdout == "False\n"
-    leader = api.leaderboard("full-pool").to_dict()["rows"][0]["name"]
+    leader = api.leaderboard("core").to_dict()["rows"][0]["name"]
     assert f"<h1>{leader} has the highest mean" in (tmp_path / "board.html").read_text(encoding="utf-8")
 
 
@@ -228,7 +228,7 @@ def test_bad_input_is_named(scripted, tmp_path):
 
     assert "ends in .html" in refusal(scripted[0], "run.json")
     assert "There are no results" in refusal(tmp_path)
-    assert "Did you mean full-pool" in refusal("full-pol")
+    assert "Did you mean core" in refusal("coree")
     assert "Give one board's" in refusal(FORMATS / "1" / "results")
     assert "is a file" in refusal(scripted[0] / "run.json")
     assert not list(tmp_path.glob("*.*"))

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kshot.plugin import Demo
-from kshot.prompting.fitting import most_that_fit
+from kshot.prompting.builder import most_that_fit
 
 
 @given(

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kshot.prompting.labels import label_as_released, named_label
+from kshot.prompting.labels import literal_label, named_label
 
 TICKETS = ["billing", "card_arrival", "refund", "refund denied", "other"]
 TOXIC = ["toxic", "fine"]
@@ -136,4 +136,4 @@ def test_any_label_names_itself_and_any_text_can_be_read(choices, text):
 
 @pytest.mark.parametrize(("output", "choice"), [("Not toxic.", 0), ("fine, not toxic", 1), ("so fine, so toxic", None)])
 def test_the_literal_rule_reads_as_the_first_release_did(output, choice):
-    assert label_as_released(output, TOXIC) == choice
+    assert literal_label(output, TOXIC) == choice

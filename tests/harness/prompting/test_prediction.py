@@ -4,8 +4,9 @@ import pytest
 
 from kshot import Demo
 from kshot.models.base import Score
-from kshot.prompting.labels import label_as_released
-from kshot.prompting.prediction import by_scores, vote
+from kshot.predictor import commonest
+from kshot.prompting.labels import literal_label
+from kshot.prompting.prediction import by_scores
 
 
 def one_token(*probabilities):
@@ -46,16 +47,16 @@ def test_channel_scoring_takes_the_label_under_which_the_input_is_likeliest():
     ],
 )
 def test_a_written_label_is_matched_as_whole_words(output, choice):
-    assert label_as_released(output, ["good", "not good", "bad", "good for you"]) == choice
+    assert literal_label(output, ["good", "not good", "bad", "good for you"]) == choice
 
 
 @pytest.mark.parametrize(
     ("output", "choice"), [("积极的。", 0), ("这条评论是消极的", 1), ("答案是neutral。", 2), ("极好", None)]
 )
 def test_a_written_label_is_found_in_a_script_without_spaces(output, choice):
-    assert label_as_released(output, ["积极", "消极", "neutral"]) == choice
+    assert literal_label(output, ["积极", "消极", "neutral"]) == choice
 
 
-@pytest.mark.parametrize(("ranked", "winner"), [("abb", 1), ("baab", 1), ("abba", 0), ("", None)])
+@pytest.mark.parametrize(("ranked", "winner"), [("abb", 1), ("baab", 1), ("abba", 0)])
 def test_the_vote_takes_the_commonest_label_and_then_the_best_demonstrations(ranked, winner):
-    assert vote(["a", "b"], [Demo("", "", label) for label in ranked]) == winner
+    assert commonest([Demo("", "", label) for label in ranked]).label == "ab"[winner]

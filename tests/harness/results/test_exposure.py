@@ -2,8 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from kshot.checkpoints.manifest import CheckpointFacts, TrainingData
 from kshot.results.exposure import exposure, trained_on_corpus
-from kshot.results.records import CheckpointFacts, MethodFacts, TrainingData
+from kshot.results.records import MethodFacts
 
 
 def result(task, trained_on, rows_seen=0):

@@ -71,8 +71,11 @@ def test_a_run_from_before_answers_were_recognised_reopens_with_them_as_text(tmp
     evaluate(
         Files(path, "text", "label", answers="text"), "random", model="m", base_url=server.url, out=tmp_path / "out"
     )
+    (file,) = tmp_path.glob("out/*/*/origin.json")
+    origin = json.loads(file.read_text())
+    del origin["task"]["answers"]
+    file.write_text(json.dumps(origin))
     (record,) = read_run(tmp_path / "out")
-    del record.origin.task["answers"]
     assert reopen_task(record).pool[0].target.startswith('{"count":')
     assert reopen_task(record).definition.answers == "text"
 

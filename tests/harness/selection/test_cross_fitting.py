@@ -7,8 +7,8 @@ from random import Random
 import pytest
 
 import kshot
+from kshot.evaluation.cross_fitting import select
 from kshot.plugin import Demo, Query, offline_context
-from kshot.selection.cross_fitting import select
 from kshot.selection.registry import resolve
 
 LABELS = ("a", "b", "c", "d")
@@ -60,7 +60,7 @@ def share_right(selection):
 )
 def test_memorising_random_labels_earns_chance(plugin):
     arguments = resolve(plugin), offline_context(), POOL, QUERIES, 2, OWN_ROWS
-    assert share_right(select(*arguments, cross_fit=False)) == 1
+    assert share_right(select(*arguments[:-1], {})) == 1
     assert share_right(select(*arguments)) == sum(demo.target == "a" for demo in POOL) / len(POOL)
 
 

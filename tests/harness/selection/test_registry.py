@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kshot import Context, Demo, KshotError, Query
-from kshot.selection.cross_fitting import select
+from kshot.evaluation.cross_fitting import select
 from kshot.selection.registry import resolve
 
 POOL = [Demo(f"d{at}", f"text {at}", "label") for at in range(4)]

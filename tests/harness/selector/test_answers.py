@@ -7,11 +7,10 @@ import pytest
 
 import kshot
 from kshot import KshotError, Selector
-from kshot.results.controls import control_outcomes
 from kshot.results.storage import read_run
 
 from loopback import MODEL, Loopback, saying
-from samples import POOL, ROWS, write_csv
+from samples import POOL, ROWS, guesses_of, write_csv
 
 TEXTS = [text for text, _ in ROWS]
 LABEL_REPLIES = {
@@ -119,14 +118,14 @@ def test_a_fitted_selector_reads_labels_or_lines_by_its_targets():
 def test_each_control_predicts_what_the_run_recorded_for_it(run, tmp_path, tiny_encoder):
     run("-r", f"sbert:encoder={tiny_encoder}", "-k", 5, "--max-tokens", 90)
     (record,) = read_run(tmp_path / "out")
-    recorded = {name: [each.prediction for each in found] for name, found in control_outcomes(record).items()}
+    recorded = {name: [each.prediction for each in found] for name, found in guesses_of(record).items()}
     assert record.result.counts.demos_dropped and len(recorded) == 4
     texts = [text.input for text in record.texts]
     for control, labels in recorded.items():
         kshot.export(tmp_path / "out", tmp_path / control, predict=control)
         assert [guess.label for guess in Selector.load(tmp_path / control).predict(texts)] == labels
     assert [guess.label for guess in kshot.export(tmp_path / "out").predict(texts)] == recorded["vote"]
-    with pytest.raises(KshotError, match=r"no control 'copy' to predict by.*Choose from: vote"):
+    with pytest.raises(KshotError, match=r"no control 'copy' to predict by.*Choose from: majority, .*vote"):
         kshot.export(tmp_path / "out", predict="copy")
 
 

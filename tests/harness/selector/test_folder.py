@@ -128,7 +128,7 @@ def test_a_manifest_that_is_not_of_this_format_is_refused(saved, change, message
 def test_a_default_that_changes_later_does_not_change_a_saved_selector(tmp_path, monkeypatch, spec):
     rows = [("cat cat dog dog dog dog dog dog dog", "long"), ("cat", "short"), ("eel", "other")]
     Selector.fit(rows, spec, k=1).save(tmp_path)
-    monkeypatch.setattr(BM25.__init__, "__defaults__", ("lucene", None, 0.0))
+    monkeypatch.setattr(BM25.__init__, "__defaults__", ("lucene", None, 0.0, "syllables"))
     assert Selector.fit(rows, spec, k=1).select(["cat"])[0][0].target == "long"
     assert Selector.load(tmp_path).select(["cat"])[0][0].target == "short"
 

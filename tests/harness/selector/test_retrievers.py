@@ -1,6 +1,5 @@
 """The retrievers that bring more to a selector than vectors: a fit, a second model, a server, or rules of their day."""
 
-import json
 from contextlib import closing
 
 import pytest
@@ -9,7 +8,6 @@ import kshot
 from kshot import Query, Selector
 from kshot.plugin.ridge import KernelRidge
 from kshot.results.storage import read_run
-from kshot.selector.bundle import Bundle
 
 from loopback import Loopback, Reply
 from samples import POOL, ROWS
@@ -55,18 +53,3 @@ def test_a_served_encoder_is_asked_only_about_queries_and_needs_no_torch(exporte
     assert not {text for call in moved.calls for text in call.body["input"]} & {text for text, _ in POOL}
     required = (tmp_path / "selector" / "requirements.txt").read_text()
     assert "httpx==" in required and "torch" not in required
-
-
-def test_a_selector_of_the_first_release_keeps_the_rules_of_its_day(tmp_path, monkeypatch):
-    """Today BM25 finds a Korean noun with another particle. Then it did not, and fell back on the first row."""
-    rows, as_files = [("환불을 원합니다", "billing"), ("배송이 늦어요", "delivery")], Bundle.as_files
-
-    def without_rules(bundle):
-        recipe = json.loads((files := as_files(bundle))["recipe.json"])
-        del recipe["rules"]
-        return files | {"recipe.json": json.dumps(recipe).encode()}
-
-    selector = Selector.fit(rows, k=1)
-    monkeypatch.setattr(Bundle, "as_files", without_rules)
-    selector.save(tmp_path / "old")
-    assert [each.examples("배송은") for each in (selector, Selector.load(tmp_path / "old"))] == [rows[1:], rows[:1]]

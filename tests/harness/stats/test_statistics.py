@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import f1_score
 
-from kshot.data.metric import Outcome, load_metrics
+from kshot.data.metric import Outcome
 from kshot.errors import KshotError
 from kshot.stats import statistics
 from kshot.stats.scores import Scores, joined, score, scored
 from kshot.stats.statistics import holm
+from kshot.tasks.metrics import load_metrics
 from kshot.tasks.metrics.mean import Mean
 
 ACCURACY, F1 = load_metrics(["accuracy", "macro-f1"], None)

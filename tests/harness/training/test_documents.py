@@ -7,7 +7,7 @@ from kshot.errors import KshotError
 from kshot.plugin import Documents
 from kshot.retrievers.insquad.train import InSQuaDTrainer
 from kshot.training.api import settings_of
-from kshot.training.documents import load_corpus
+from kshot.training.rows import load_corpus
 
 from trainable import write
 

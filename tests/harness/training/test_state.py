@@ -10,6 +10,7 @@ import torch
 
 import kshot
 from kshot.errors import KshotError
+from kshot.io.atomic import DRAFT
 from kshot.io.folder import check_folder, claimed
 from kshot.training.state import Folder, State, written_in
 
@@ -29,7 +30,7 @@ def test_a_users_file_stops_training_before_anything_is_read(tmp_path, name):
 def test_what_a_killed_training_left_is_ours(tmp_path):
     folder = Folder(tmp_path, {})
     folder.save_material(0, {"a": np.zeros(1)})
-    (tmp_path / "unfinished" / ".state.safetensors.0123abcd").touch()
+    (tmp_path / "unfinished" / f".state.safetensors.0123abcd{DRAFT}").touch()
     check_folder(tmp_path, written_in(tmp_path))
     folder.save(State(losses=[1.0]))
     check_folder(tmp_path, written_in(tmp_path))

@@ -17,12 +17,12 @@ BENCHMARK = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "race.
 def raced(table, costs, tolerance=0.01, share=0.0, units=None):
     table = np.array(table, dtype=float)
     units = np.arange(table.shape[1]) if units is None else np.array(units)
-    race = Race(costs, table.shape[1], tolerance, lambda: share * (np.array(costs) > 0)[:, None])
-    return race.run(lambda field, n: {each: Scores(table[each : each + 1, :n], units[:n]) for each in field})
+    race = Race(dict(enumerate(costs)), table.shape[1], tolerance, lambda: dict(enumerate(share * np.sign(costs))))
+    return [*race.run(lambda racing, n: {line: Scores(table[[line], :n], units[:n]) for line in racing}).values()]
 
 
-def fates(laps):
-    return [lap.fate for lap in laps]
+def statuses(placings):
+    return [placing.status for placing in placings]
 
 
 def right_in(tenths, rows=400):
@@ -30,29 +30,29 @@ def right_in(tenths, rows=400):
 
 
 def test_plain_losers_leave_after_one_round():
-    laps = raced([right_in(2), right_in(9), right_in(3)], [10, 50, 20])
-    assert [(lap.fate, lap.rows) for lap in laps] == [("behind", 20), ("chosen", 20), ("behind", 20)]
+    placings = raced([right_in(2), right_in(9), right_in(3)], [10, 50, 20])
+    assert [(placing.status, placing.rows) for placing in placings] == [("behind", 20), ("chosen", 20), ("behind", 20)]
 
 
 @pytest.mark.parametrize(("tolerance", "expected"), [(0.05, 1), (0.1, 0), (0.3, 0), (0.8, 2)])
 def test_the_cheapest_within_the_tolerance_is_chosen(tolerance, expected):
-    laps = raced([right_in(8), right_in(9), right_in(1)], [10, 50, 0], tolerance)
-    assert fates(laps).index("chosen") == expected
+    placings = raced([right_in(8), right_in(9), right_in(1)], [10, 50, 0], tolerance)
+    assert statuses(placings).index("chosen") == expected
 
 
 def test_of_two_that_cost_about_the_same_the_better_is_chosen():
-    assert fates(raced([right_in(8), right_in(9)], [100, 105], tolerance=0.2)).index("chosen") == 1
+    assert statuses(raced([right_in(8), right_in(9)], [100, 105], tolerance=0.2)).index("chosen") == 1
 
 
 def test_a_dearer_twin_leaves_once_it_cannot_be_ahead_by_the_tolerance():
-    laps = raced([right_in(7), right_in(7)], [50, 10])
-    assert fates(laps) == ["no better", "chosen"] and 100 <= laps[0].rows < 400
+    placings = raced([right_in(7), right_in(7)], [50, 10])
+    assert statuses(placings) == ["no better", "chosen"] and 100 <= placings[0].rows < 400
 
 
 def test_rows_of_one_group_count_as_one():
     table = [[0] * 20, [1] * 20]
-    assert fates(raced(table, [10, 50])) == ["behind", "chosen"]
-    assert fates(raced(table, [10, 50], units=[0] * 20)) == ["undecided", "chosen"]
+    assert statuses(raced(table, [10, 50])) == ["behind", "chosen"]
+    assert statuses(raced(table, [10, 50], units=[0] * 20)) == ["undecided", "chosen"]
 
 
 @given(st.integers(0, 2**32), st.integers(2, 12), st.integers(1, 120), st.integers(10, 2000), st.booleans())
@@ -60,16 +60,20 @@ def test_one_is_chosen_within_any_limit_by_scores_that_were_seen(seed, count, ro
     random = np.random.default_rng(seed)
     table = random.random((count, rows)) < random.uniform(0.4, 0.7, (count, 1))
     costs = [*random.integers(1, 500, count - 1), 0 if model_free else 30]
-    laps = raced(table, costs, share=1 / limit)
-    assert fates(laps).count("chosen") == 1
-    assert sum(lap.rows for lap, cost in zip(laps, costs, strict=True) if cost) <= limit
-    assert laps[fates(laps).index("chosen")].rows == max(lap.rows for lap in laps)
-    for lap, own in zip(laps, table, strict=True):
-        assert lap.score == pytest.approx(own[: lap.rows].mean()) if lap.rows else lap.fate == "not tried"
+    placings = raced(table, costs, share=1 / limit)
+    assert statuses(placings).count("chosen") == 1
+    assert sum(placing.rows for placing, cost in zip(placings, costs, strict=True) if cost) <= limit
+    assert placings[statuses(placings).index("chosen")].rows == max(placing.rows for placing in placings)
+    for placing, own in zip(placings, table, strict=True):
+        assert (
+            placing.score == pytest.approx(own[: placing.rows].mean())
+            if placing.rows
+            else placing.status == "not tried"
+        )
 
 
 def test_a_board_s_contest_is_won_with_a_quarter_of_the_requests():
-    (trec,) = (each for each in BENCHMARK["contests"]("full-pool") if each.name.endswith("trec"))
+    (trec,) = (each for each in BENCHMARK["contests"]("core") if each.name.endswith("trec"))
     (figures,) = BENCHMARK["replayed"]([trec], 20)
     assert figures.saving >= 4 and figures.near_best >= 0.9
 

@@ -4,12 +4,15 @@ import csv
 import json
 import random
 import re
+from statistics import fmean
 
 import pytest
 from scipy.stats import binomtest
 
 import kshot as api
 from kshot import KshotError
+from kshot.loading.tasks import load_tasks
+from kshot.settings import DataSettings
 
 from loopback import error, saying
 from samples import kshot, own_files, wordy, write_csv
@@ -136,7 +139,7 @@ def test_a_stopped_tuning_goes_on_and_ends_as_an_unbroken_one(world, monkeypatch
     monkeypatch.setenv("KSHOT_CACHE", str(world.folder / "another"))
     unbroken = world.tune(max_requests=150)
     assert asked == len(world.server.calls) - asked - 70
-    assert resumed | {"requests": None} == unbroken | {"requests": None}
+    assert resumed | {"requests": None, "usage": None} == unbroken | {"requests": None, "usage": None}
 
 
 @pytest.mark.parametrize("most", [20, 60, 130])
@@ -196,11 +199,85 @@ def test_a_group_is_in_the_pool_or_the_race_or_the_held_out_rows(world):
     assert "rows are not the task's" in kshot("verify", world.folder / "out", fails=True).output
 
 
-def test_a_model_that_never_finishes_thinking_is_not_dropped_in_silence(world):
-    world.server.respond = saying(lambda call: "<think>" + "well " * 500)
-    result = world.command("--limit", 30)
-    assert re.search(r"In the first round, .* Raise --max-new-tokens", result.stderr)
-    assert "12 of the model's 12 replies were cut" in " ".join(result.stdout.split())
+@pytest.mark.parametrize(
+    ("reply", "cause"), [("<think>" + "well " * 5000, "cut by the token cap"), ("Who knows?", "name no single label")]
+)
+def test_where_no_reply_can_be_read_there_is_no_verdict_and_little_is_paid(world, reply, cause):
+    world.server.respond = saying(lambda call: reply)
+    result = world.command(fails=True)
+    assert "there is no verdict" in result.stderr and cause in result.stderr and not result.stdout
+    assert not (world.folder / "out").exists() and len(world.server.calls) <= 5 * 5 + 8
+
+
+@pytest.mark.parametrize(
+    "limit", [{}, {"max_requests": 150}, {"max_spend": 50, "input_price": 1000, "output_price": 1000}]
+)
+def test_a_model_that_reasons_is_tuned_as_any_other_and_within_the_limits(world, limit):
+    world.server.respond = saying(lambda call: f"<think>{' well' * 300} </think> {world.reply(call)}")
+    found = world.tune(chat=True, **limit)
+    assert (found["choice"]["k"], found["score"]) == (2, pytest.approx(1))
+    assert len(world.server.calls) <= limit.get("max_requests", 500)
+    assert (found["usage"]["cost"] or 0) <= limit.get("max_spend", 0)
+
+
+def test_near_copies_do_not_flatter_the_classifier(world):
+    """The labels are arbitrary, so only a copy in the pool could tell one."""
+    world.gold = {
+        f"{text} (ticket {3 * at + copy})": label
+        for at, (text, label) in enumerate(world.gold.items())
+        for copy in range(3)
+    }
+    write_csv(world.folder / "rows.csv", world.gold.items())
+    found = world.tune()
+    model_free = [each for each in (*found["candidates"], *found["measured"]) if not each["needs_model"]]
+    assert found["choice"]["needs_model"] and len(model_free) == 2
+    assert model_free[0]["score"] < 0.7 and model_free[1]["estimate"]["score"] < 0.7
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_label_that_only_the_model_finds_decides(world, seed):
+    draw = random.Random(seed)
+    world.gold = {f"<{at}> {text}": "other" if at % 20 else "complaint" for at, text in enumerate(wordy(600, seed))}
+    said_by_model = {text: label if draw.random() < 0.9 else "other" for text, label in world.gold.items()}
+    world.server.respond = saying(lambda call: said_by_model[world.texts(call)[-1]])
+    write_csv(world.folder / "rows.csv", world.gold.items())
+    found = world.tune(k=1, out=world.folder / "out")
+    complaints = [said_by_model[text] for text in world.held_out() if world.gold[text] == "complaint"]
+    assert (found["metric"], found["choice"]["needs_model"]) == ("macro-f1", True)
+    assert "is 'complaint', with a recall of" in said(found)
+    assert f"it finds {complaints.count('complaint')} of {len(complaints)} rows" in said(found)
+
+
+@pytest.mark.parametrize("by_the_model", [True, False])
+def test_a_choice_that_the_held_out_rows_clearly_overrule_does_not_ship(world, by_the_model):
+    """Of the model and the classifier, one is good in the race and the other on the held-out rows."""
+    world.write(200, telling=True)
+    files = api.Files(world.file, "text", "label")
+    held_out = sorted(row.query.text for row in load_tasks(files, DataSettings())[0].rows)
+    world.needs = 0
+    if by_the_model:  # the held-out rows have other labels than their words tell
+        world.gold |= {text: LABELS[LABELS.index(world.gold[text]) - 1] for text in held_out}
+        write_csv(world.folder / "rows.csv", world.gold.items())
+    else:  # the pool's labels are noisy, and the model is right on just those rows
+        world.gold |= {
+            text: LABELS[at % 3] for at, text in enumerate(world.gold) if text not in held_out and at % 4 == 0
+        }
+        write_csv(world.folder / "rows.csv", world.gold.items())
+        world.gold |= dict.fromkeys(held_out, "red")
+    found = world.tune(out=world.folder / "out")
+    assert (found["choice"]["needs_model"], found["overruled"]["needs_model"]) == (by_the_model, not by_the_model)
+    assert found["score"] > 0.9 and "the held-out rows clearly overrule it" in found["verdict"][1]
+    assert "These figures are for planted." in said(found)
+    selector = api.Selector.load(world.folder / "out/selector")
+    if by_the_model:
+        assert selector.prompt(text := min(held_out)) in [
+            call.prompt for call in world.server.calls if text in call.prompt
+        ]
+    else:
+        assert (
+            fmean(f"{guess.label}ish" in text for text, guess in zip(held_out, selector.predict(held_out), strict=True))
+            == found["score"]
+        )
 
 
 def test_a_local_model_s_tuning_is_a_run_that_verifies(tmp_path, brisk_model):

@@ -3,7 +3,7 @@
 import pytest
 
 from kshot.stats.statistics import Difference, Estimate
-from kshot.tuning.stored import Candidate, Measured, Raced, Rows, TuningFile
+from kshot.tuning.stored import Described, Measured, Raced, RowCounts, TuningFile
 from kshot.tuning.verdict import sentences
 
 
@@ -15,10 +15,10 @@ def verdict(gain, k=4):
     ]
     tuning = TuningFile(
         **{"task": "t", "model": "m", "metric": "accuracy", "tolerance": 0.01, "limited": False, "cautions": []},
-        choice=Candidate(**choice),
+        choice=Described(**choice),
         measured=measured,
         candidates=[Raced(**choice, prompt_tokens=50, rows=20, score=0.7, fate="chosen")],
-        rows=Rows(pool=80, race=20, race_from_pool=0, held_out=200),
+        rows=RowCounts(pool=80, race=20, race_from_pool=0, held_out=200),
         requests={"computed": 1},
         full_grid_requests=2,
     )
@@ -31,7 +31,7 @@ def verdict(gain, k=4):
         (Difference(0.2, 0.1, 0.3, 0.001), "20.0 points above zero-shot, with an interval of +10.0 to +30.0.\n"),
         (Difference(0.1, -0.1, 0.3, 0.4), "-10.0 to +30.0: these rows cannot tell the two apart."),
         (Difference(0.1, 0.01, 0.2, 0.07), "+20.0, but the stricter paired test leaves room for chance (p = 0.070)."),
-        (Difference(-0.2, -0.3, -0.1, 0.001), "-30.0 to -10.0: these rows overrule"),
+        (Difference(-0.2, -0.3, -0.1, 0.001), "20.0 points below zero-shot, with an interval of -30.0 to -10.0.\n"),
     ],
 )
 def test_a_gain_is_claimed_only_if_its_test_allows(gain, expected):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kshot.retrievers.annotators.base import features
-from kshot.retrievers.annotators.submodular import GC, LD, MFL, GraphCut, LowRankLogDeterminant
+from kshot.retrievers.annotators.submodular import MFL, GCAnnotator, GraphCut, LDAnnotator, LowRankLogDeterminant
 from kshot.retrievers.greedy import FacilityLocation, kernel
 
 from planted import FIVE, annotated, brute_force, gains_along, logdet, pools, shifted, unit
@@ -14,9 +14,9 @@ from planted import FIVE, annotated, brute_force, gains_along, logdet, pools, sh
     ("annotator", "function", "order", "gains"),
     [
         (MFL(), lambda: FacilityLocation(kernel(FIVE)), [1, 4, 3], [4.230084, 0.261835, 0.258477]),
-        (GC(), lambda: GraphCut(features(FIVE), 0.5), [1, 0, 3], [3.730084, 2.597398, 1.868591]),
-        (GC(rho=1), lambda: GraphCut(features(FIVE), 1), [1, 3, 0], [3.230084, 1.268489, -0.173395]),
-        (LD(), lambda: LowRankLogDeterminant(features(FIVE)), [0, 3, 4], [0.693147, 0.584609, 0.507026]),
+        (GCAnnotator(), lambda: GraphCut(features(FIVE), 0.5), [1, 0, 3], [3.730084, 2.597398, 1.868591]),
+        (GCAnnotator(rho=1), lambda: GraphCut(features(FIVE), 1), [1, 3, 0], [3.230084, 1.268489, -0.173395]),
+        (LDAnnotator(), lambda: LowRankLogDeterminant(features(FIVE)), [0, 3, 4], [0.693147, 0.584609, 0.507026]),
     ],
 )
 def test_worked_examples(annotator, function, order, gains):
@@ -28,8 +28,8 @@ def test_worked_examples(annotator, function, order, gains):
     ("annotator", "f"),
     [
         (MFL(), lambda S, A: S[:, A].max(axis=1).sum()),
-        (GC(rho=2), lambda S, A: S[:, A].sum() - 2 * S[np.ix_(A, A)].sum()),
-        (LD(), lambda S, A: logdet(S + np.eye(len(S)), A)),
+        (GCAnnotator(rho=2), lambda S, A: S[:, A].sum() - 2 * S[np.ix_(A, A)].sum()),
+        (LDAnnotator(), lambda S, A: logdet(S + np.eye(len(S)), A)),
     ],
 )
 @given(pools(), st.sets(st.integers(0, 9), max_size=3))
@@ -48,9 +48,9 @@ def test_facility_location_stays_exact_over_many_rows():
 
 def test_a_balanced_graph_cut_brings_the_mean_embedding_near_the_pools():
     V = unit(np.random.default_rng(0).standard_normal((300, 6)) + 1)
-    balanced = annotated(GC(balanced=True), V, 8, known=[0, 1])
-    assert balanced == annotated(GC(rho=15), V, 8, known=[0, 1])
-    plain = annotated(GC(), V, 8, known=[0, 1])
+    balanced = annotated(GCAnnotator(balanced=True), V, 8, known=[0, 1])
+    assert balanced == annotated(GCAnnotator(rho=15), V, 8, known=[0, 1])
+    plain = annotated(GCAnnotator(), V, 8, known=[0, 1])
     distances = [np.linalg.norm(V[[0, 1, *A]].mean(axis=0) - V.mean(axis=0)) for A in (balanced, plain)]
     assert distances[0] < distances[1] / 2
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from kshot.errors import KshotError
 from kshot.plugin import Demo, TrainingTask
-from kshot.retrievers.udr.sampling import draw_ranks, task_probabilities
+from kshot.retrievers.udr.candidates import draw_ranks, task_probabilities
 from kshot.retrievers.udr.train import DRTargetTrainer, EPRTrainer, UDRTrainer
 from kshot.training.api import settings_of
 

@@ -5,11 +5,11 @@ from contextlib import closing
 
 import pytest
 
-from kshot.data.metric import Outcome, load_metrics
+from kshot.data.metric import Outcome
 from kshot.errors import KshotError
-from kshot.stats.scores import scored
-from kshot.stats.statistics import estimate, score
-from kshot.tasks.metrics import execution
+from kshot.stats.scores import score, scored
+from kshot.stats.statistics import estimate
+from kshot.tasks.metrics import execution, load_metrics
 
 NAME = "execution-accuracy"
 ENDLESS = "WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT x + 1 FROM c) "

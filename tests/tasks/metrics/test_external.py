@@ -5,11 +5,11 @@ import pytest
 from sacrebleu import corpus_chrf
 from sklearn.metrics import balanced_accuracy_score
 
-from kshot.data.metric import Outcome, load_metrics
+from kshot.data.metric import Outcome
 from kshot.errors import KshotError
-from kshot.stats.scores import scored
-from kshot.stats.statistics import compare, estimate, score
-from kshot.tasks.metrics import external
+from kshot.stats.scores import score, scored
+from kshot.stats.statistics import compare, estimate
+from kshot.tasks.metrics import external, load_metrics
 
 SCRIPT = """
 import evaluate

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from kshot.data.metric import Outcome, load_metrics
+from kshot.data.metric import Outcome
 from kshot.errors import KshotError
-from kshot.stats.scores import joined, scored
-from kshot.stats.statistics import compare, estimate, score
+from kshot.stats.scores import joined, score, scored
+from kshot.stats.statistics import compare, estimate
+from kshot.tasks.metrics import load_metrics
 
 
 def rows(said, gold="a"):

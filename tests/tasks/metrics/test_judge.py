@@ -5,9 +5,10 @@ import re
 import pytest
 
 import kshot
-from kshot.data.metric import Outcome, load_metrics
+from kshot.data.metric import Outcome
 from kshot.errors import KshotError
-from kshot.stats.statistics import score
+from kshot.stats.scores import score
+from kshot.tasks.metrics import load_metrics
 
 from loopback import Loopback, saying
 

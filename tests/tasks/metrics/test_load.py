@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kshot.data.metric import Outcome, load_metrics
+from kshot.data.metric import Outcome
 from kshot.errors import KshotError
-from kshot.stats.statistics import score
-from kshot.tasks.metrics import NAMES
+from kshot.stats.scores import score
+from kshot.tasks.metrics import NAMES, load_metrics
 
 TEXT_METRICS = [name for name in NAMES if name != "execution-accuracy"]
 texts = st.text(max_size=12) | st.lists(st.sampled_from(["a", "b", "c", "."]), max_size=7).map(" ".join)
@@ -33,7 +33,7 @@ def test_a_missing_library_fails_on_loading(monkeypatch):
 
 def test_accuracy_imports_no_metric_library():
     code = (
-        "import sys; from kshot.data.metric import load_metrics; load_metrics(['accuracy', 'sari'], None); "
+        "import sys; from kshot.tasks.metrics import load_metrics; load_metrics(['accuracy', 'sari'], None); "
         "print(*{'nltk', 'sacrebleu', 'rouge_score', 'evaluate', 'sklearn', 'scipy', 'torch'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"

@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, f1_score
 
-from kshot.data.metric import Outcome, load_metrics
-from kshot.stats.statistics import score
+from kshot.data.metric import Outcome
+from kshot.stats.scores import score
+from kshot.tasks.metrics import load_metrics
 
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from(["a", "b", "c", "d", ""])), min_size=1))

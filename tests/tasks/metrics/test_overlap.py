@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from nltk.translate.bleu_score import corpus_bleu
 from rouge_score.rouge_scorer import RougeScorer
 
-from kshot.data.metric import Outcome, load_metrics
-from kshot.stats.statistics import score
+from kshot.data.metric import Outcome
+from kshot.stats.scores import score
+from kshot.tasks.metrics import load_metrics
 
 
 def one(name, prediction, *references, source=""):

@@ -11,7 +11,8 @@ from sklearn.metrics import accuracy_score, f1_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from kshot.data.answers import show_set
-from kshot.data.metric import Outcome, load_metrics
+from kshot.data.metric import Outcome
+from kshot.tasks.metrics import load_metrics
 
 
 def score(name, *pairs):

@@ -15,13 +15,13 @@ from torch import Tensor
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.masking_utils import causal_mask_function
 
-from kshot.models.engines.blocks import Block, Layer, Rule
+from kshot.models.engines.blocks import AttentionBlock, Layer, MaskRule
 
 NAME = "kshot-blocks"
 
 
 class _Pass:
-    def __init__(self, blocks: Sequence[Block]) -> None:
+    def __init__(self, blocks: Sequence[AttentionBlock]) -> None:
         self.blocks, self.layers_done = blocks, 0
 
 
@@ -33,7 +33,7 @@ def install(model: Any) -> None:
         model.set_attn_implementation(NAME)
         return
     # GPT-Neo predates transformers' attention interface. Each layer holds a table of what a position may see.
-    rules: dict[str, Rule] = {}
+    rules: dict[str, MaskRule] = {}
     for layer in model.transformer.h:
         module = layer.attn.attention
         rule = rules.setdefault(module.attention_type, partial(_look_up, module.bias[0, 0]))
@@ -42,7 +42,7 @@ def install(model: Any) -> None:
 
 
 @contextmanager
-def in_blocks(blocks: Sequence[Block]) -> Iterator[None]:
+def in_blocks(blocks: Sequence[AttentionBlock]) -> Iterator[None]:
     """For one forward pass."""
     token = _current.set(_Pass(blocks))
     try:
@@ -51,13 +51,13 @@ def in_blocks(blocks: Sequence[Block]) -> Iterator[None]:
         _current.reset(token)
 
 
-def _rule(*, mask_function: Rule, **_: Any) -> Rule | None:
+def _rule(*, mask_function: MaskRule, **_: Any) -> MaskRule | None:
     """Stands in for a mask. The model's own rule, such as a sliding window, is later applied to true positions."""
     return None if mask_function is causal_mask_function else mask_function  # type: ignore[comparison-overlap]
 
 
 def _attention(
-    _module: Any, query: Tensor, key: Tensor, value: Tensor, rule: Rule | None, **options: Any
+    _module: Any, query: Tensor, key: Tensor, value: Tensor, rule: MaskRule | None, **options: Any
 ) -> tuple[Tensor, None]:
     current = _current.get()
     layer = Layer(current.layers_done, rule, options.get("scaling"), options.get("softcap"), options.get("s_aux"))
@@ -67,7 +67,7 @@ def _attention(
     return torch.cat([block.attend(layer, *states) for block, *states in parts])[None], None
 
 
-def _neo_attention(rule: Rule, query: Tensor, key: Tensor, value: Tensor, _mask: None) -> tuple[Tensor, None]:
+def _neo_attention(rule: MaskRule, query: Tensor, key: Tensor, value: Tensor, _mask: None) -> tuple[Tensor, None]:
     return _attention(None, query, key, value, rule, scaling=1.0)[0].transpose(1, 2), None
 
 

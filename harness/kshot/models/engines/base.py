@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from kshot.models.engines.jobs import Generated, GenerationJob, Scored, ScoringJob
+from kshot.models.engines.jobs import Generated, GenerationJob, LogProbs, ScoringJob
 
 _FEWEST_TOKENS = 64
 
@@ -39,7 +39,7 @@ class Engine(ABC):
         return torch.tensor(rows, dtype=torch.long, device=self.device)
 
     @abstractmethod
-    def score(self, jobs: Sequence[ScoringJob]) -> Scored: ...
+    def score(self, jobs: Sequence[ScoringJob]) -> LogProbs: ...
 
     @abstractmethod
     def generate(self, jobs: Sequence[GenerationJob]) -> Generated: ...

@@ -11,7 +11,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from kshot.models.engines.trie import Ints, Trie
 
-Rule = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
+MaskRule = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
 """One of transformers' mask functions: given a batch, a head and two positions, whether the first sees the second."""
 
 _SLOTS_AT_A_TIME = 128
@@ -21,7 +21,7 @@ class Layer(NamedTuple):
     """How one layer attends."""
 
     number: int
-    rule: Rule | None
+    rule: MaskRule | None
     scale: float | None
     softcap: float | None
     sinks: Tensor | None  # a logit for each head, which takes a share of the attention and adds nothing
@@ -55,7 +55,7 @@ class Memory:
                 states[target] = states[source]
 
 
-class Block(ABC):
+class AttentionBlock(ABC):
     """`sees` has the shape (rows, queries, slots), and the positions of the queries and the slots broadcast to it."""
 
     def __init__(self, length: int, sees: Tensor, positions: tuple[Tensor, Tensor]) -> None:
@@ -79,7 +79,7 @@ class Block(ABC):
             output = _weights(layer, stacked, keys, mask) @ values
         return output.reshape(*query.shape[:3], -1)
 
-    def _mask(self, rule: Rule | None, repeats: int, like: Tensor) -> Tensor:
+    def _mask(self, rule: MaskRule | None, repeats: int, like: Tensor) -> Tensor:
         if (kind := (rule, repeats, like.device, like.dtype)) not in self._masks:
             first = self._sees.new_zeros((), dtype=torch.long)
             sees = self._sees if rule is None else self._sees & rule(first, first, *self._positions)
@@ -87,7 +87,7 @@ class Block(ABC):
         return self._masks[kind]
 
 
-class TrieBlock(Block):
+class TrieBlock(AttentionBlock):
     """Consecutive nodes, whose keys and values go after those of their ancestors in a memory of one row."""
 
     def __init__(self, memory: Memory, trie: Trie, stored: Ints, length: int, device: torch.device) -> None:
@@ -113,7 +113,7 @@ class TrieBlock(Block):
         return output[0].transpose(0, 1)
 
 
-class OutputsBlock(Block):
+class OutputsBlock(AttentionBlock):
     """A few new positions for each of a memory's first rows. They attend in one call, padded to the most of any row."""
 
     def __init__(self, memory: Memory, spans: Sequence[range], device: torch.device) -> None:

@@ -1,4 +1,4 @@
-"""Requests in token ids, which is all that an engine sees."""
+"""Requests and answers in token ids. A selector's tokenizer makes them too, so nothing here needs torch."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import compress, count
@@ -22,7 +22,7 @@ class GenerationJob(NamedTuple):
     stopped: Callable[[Sequence[int]], bool]  # whether an output already holds a stop string
 
 
-Scored = Iterator[list[tuple[int, list[float]]]]
+LogProbs = Iterator[list[tuple[int, list[float]]]]
 """Step by step, the jobs just finished: each one's index, and a summed log-probability per choice."""
 
 Generated = Iterator[list[tuple[int, list[int]]]]

@@ -9,7 +9,7 @@ from typing import Any
 from torch import Tensor
 
 from kshot.models.engines.blocks import Memory, OutputsBlock
-from kshot.models.engines.jobs import Generated, GenerationJob, Scored, ScoringJob
+from kshot.models.engines.jobs import Generated, GenerationJob, LogProbs, ScoringJob
 from kshot.models.engines.tree import Step, TreeEngine
 
 
@@ -21,7 +21,7 @@ def rope_limit(config: Any) -> int | None:
 class LongRopeEngine(TreeEngine):
     _beyond = False  # whether the sequences now running are beyond the limit
 
-    def score(self, jobs: Sequence[ScoringJob]) -> Scored:
+    def score(self, jobs: Sequence[ScoringJob]) -> LogProbs:
         sums: list[dict[int, float]] = [{} for _ in jobs]
         for beyond in (False, True):
             (places, parts), self._beyond = _side(jobs, self._limit, beyond), beyond

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from kshot.models.engines.base import log_probabilities
-from kshot.models.engines.jobs import Scored, ScoringJob, shared_length
+from kshot.models.engines.jobs import LogProbs, ScoringJob, shared_length
 from kshot.models.engines.stock import StockEngine, summed
 
 _WORTH_A_COPY = 16  # tokens
@@ -23,7 +23,7 @@ class PrefixEngine(StockEngine):
         return super().tokens_read(jobs, config) - sum(start for _, start, _ in _plan(jobs))
 
     @torch.inference_mode()
-    def score(self, jobs: Sequence[ScoringJob]) -> Scored:
+    def score(self, jobs: Sequence[ScoringJob]) -> LogProbs:
         caches: dict[int, Any] = {0: None}  # by how much of the current prompt they hold
         for index, start, stops in _plan(jobs):
             prompt, choices = jobs[index]

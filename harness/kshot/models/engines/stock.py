@@ -10,7 +10,7 @@ from torch import Tensor
 from transformers import StoppingCriteriaList
 
 from kshot.models.engines.base import Engine, log_probabilities
-from kshot.models.engines.jobs import Generated, GenerationJob, Scored, ScoringJob
+from kshot.models.engines.jobs import Generated, GenerationJob, LogProbs, ScoringJob
 from kshot.models.engines.swaps import swap_kernels
 
 
@@ -71,7 +71,7 @@ class PlainEngine(StockEngine):
     def tokens_read(cls, jobs: Sequence[ScoringJob], config: Any) -> int:
         return sum(len(prompt) + len(choice) - 1 for prompt, choices in jobs for choice in choices)
 
-    def score(self, jobs: Sequence[ScoringJob]) -> Scored:
+    def score(self, jobs: Sequence[ScoringJob]) -> LogProbs:
         for index, (prompt, choices) in enumerate(jobs):
             yield [(index, [self._score(prompt, choice) for choice in choices])]
 
@@ -93,7 +93,7 @@ class EncoderDecoderEngine(StockEngine):
             swap_kernels(model)
         self._opening = [model.generation_config.decoder_start_token_id, *opening]
 
-    def score(self, jobs: Sequence[ScoringJob]) -> Scored:
+    def score(self, jobs: Sequence[ScoringJob]) -> LogProbs:
         return ([(index, self._score(job))] for index, job in enumerate(jobs))
 
     @torch.inference_mode()

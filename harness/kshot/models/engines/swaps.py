@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
+from kshot.models.devices import Float32Head
 from kshot.models.packed import PackedLinear, can_pack
-from kshot.models.precision import Float32Head
 
 # The usual names of the parts of a layer that come after its keys and values.
 _AFTER_ATTENTION = (

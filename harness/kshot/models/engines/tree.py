@@ -12,9 +12,9 @@ from torch import Tensor
 
 from kshot.models.engines import attention
 from kshot.models.engines.base import Engine, log_probabilities
-from kshot.models.engines.blocks import Block, Memory, OutputsBlock, TrieBlock
+from kshot.models.engines.blocks import AttentionBlock, Memory, OutputsBlock, TrieBlock
 from kshot.models.engines.drafting import Output
-from kshot.models.engines.jobs import Generated, GenerationJob, Scored, ScoringJob
+from kshot.models.engines.jobs import Generated, GenerationJob, LogProbs, ScoringJob
 from kshot.models.engines.swaps import ReadRows, speed_up
 from kshot.models.engines.trie import Ints, Trie
 
@@ -32,7 +32,7 @@ class TreeEngine(Engine):
     def tokens_read(cls, jobs: Sequence[ScoringJob], config: Any) -> int:
         return len(Trie(jobs))
 
-    def score(self, jobs: Sequence[ScoringJob]) -> Scored:
+    def score(self, jobs: Sequence[ScoringJob]) -> LogProbs:
         trie = Trie(jobs)
         # A read is one token of one choice, predicted at one node.
         nodes = np.array([node for read in trie.reads for node in read])
@@ -106,9 +106,9 @@ class Step:
 
     tokens: list[int] = field(default_factory=list)
     positions: list[int] = field(default_factory=list)
-    blocks: list[Block] = field(default_factory=list)
+    blocks: list[AttentionBlock] = field(default_factory=list)
 
-    def add(self, block: Block, tokens: list[int], positions: list[int]) -> None:
+    def add(self, block: AttentionBlock, tokens: list[int], positions: list[int]) -> None:
         self.blocks.append(block)
         self.tokens += tokens
         self.positions += positions

@@ -21,7 +21,6 @@ from kshot.models.meter import Usage
 from kshot.models.server.address import Address
 from kshot.models.server.fields import with_changes
 from kshot.models.server.refusals import RESUME, OutOfTokens, is_passing, reason_of, refusal, status_of
-from kshot.models.server.refusals import Refused as Refused
 
 ATTEMPTS = 7
 TIMEOUT_ATTEMPTS = 2

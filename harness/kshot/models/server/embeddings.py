@@ -22,8 +22,9 @@ from kshot.models.server.address import Address
 from kshot.models.server.client import Client
 from kshot.models.server.refusals import Refused, TooLong
 from kshot.models.server.tokenizer import estimate
-from kshot.models.vectors import VectorCache, Vectors, cached_vectors, finite
+from kshot.models.vectors import VectorCache, cached_vectors, finite
 from kshot.plugin.protocols import Role
+from kshot.plugin.ranking import Vectors
 from kshot.settings import ModelSettings
 
 URL_VARIABLE = "KSHOT_ENCODER_URL"

@@ -1,10 +1,12 @@
-"""A model behind an OpenAI-compatible server."""
+"""A model behind an OpenAI-compatible server, which is sent several requests at once."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
 from functools import partial
-from threading import Lock
+from queue import Empty, SimpleQueue
+from threading import Event, Lock, Thread
 
 from kshot.errors import KshotError
 from kshot.io.hashing import digest
@@ -17,7 +19,6 @@ from kshot.models.server.fields import cap_of
 from kshot.models.server.generation import Generator
 from kshot.models.server.refusals import Filtered
 from kshot.models.server.tokenizer import ServerTokenizer
-from kshot.models.server.workers import as_finished
 from kshot.settings import ModelSettings
 from kshot.trust import credentials_in, without_credentials
 
@@ -25,6 +26,8 @@ MOST_CONCURRENCY = 1024
 LONGEST_TIMEOUT = 86_400
 REFUSALS_TO_STOP_AT = 20
 _SHARE_THAT_IS_WHOLE = 0.9
+GRACE = 5.0
+"""The seconds that requests in flight get to finish after another has failed, as they are paid for already."""
 
 
 class ServerModel(Model):
@@ -115,3 +118,51 @@ class ServerModel(Model):
         if isinstance(request, Scoring):
             return Usage(self.tokens_to_compute([request]), len(request.choices) + 1, estimated=True)
         return super()._most_usage(request)._replace(output=cap_of(self.request) or request.max_new_tokens)
+
+
+def as_finished(
+    ask: Callable[[Request], Answer], requests: Sequence[Request], concurrency: int, stopped: Event
+) -> Iterator[Answered]:
+    """Yield every answer that arrives, then raise the first error, if there was one.
+
+    The threads are daemons. An executor's are joined at exit, which would hold Ctrl-C up until the time-out.
+    """
+    waiting: SimpleQueue[tuple[int, Request]] = SimpleQueue()
+    finished: SimpleQueue[tuple[int, Answer]] = SimpleQueue()
+    errors: list[Exception] = []
+    for item in enumerate(requests):
+        waiting.put(item)
+
+    def work() -> None:
+        try:
+            with suppress(Empty):
+                while not stopped.is_set():
+                    position, request = waiting.get_nowait()
+                    finished.put((position, ask(request)))
+        except Exception as error:
+            errors.append(error)
+            stopped.set()
+
+    threads = [Thread(target=work, daemon=True) for _ in range(min(concurrency, len(requests)))]
+    for thread in threads:
+        thread.start()
+    left, deadline = len(requests), float("inf")
+    while left and time.monotonic() < deadline and any(thread.is_alive() for thread in threads):
+        if errors:
+            deadline = min(deadline, time.monotonic() + GRACE)
+        if answered := _take(finished, wait=0.1):
+            left -= len(answered)
+            yield answered
+    if answered := _take(finished, wait=0):
+        yield answered
+    if errors:
+        raise errors[0]
+
+
+def _take(finished: SimpleQueue[tuple[int, Answer]], wait: float) -> Answered:
+    answered = []
+    with suppress(Empty):
+        answered.append(finished.get(timeout=wait))
+        while True:
+            answered.append(finished.get_nowait())
+    return answered

@@ -145,8 +145,8 @@ def test_a_draft_is_what_followed_the_longest_match(text, expected):
 
 def test_an_engine_that_ignores_a_wide_window_is_caught_at_load(tmp_path, monkeypatch, caplog):
     folder = tiny.save(tmp_path, "mistral", sliding_window=100)
-    mask = blocks.Block._mask
-    monkeypatch.setattr(blocks.Block, "_mask", lambda block, _window, *others: mask(block, None, *others))
+    mask = blocks.AttentionBlock._mask
+    monkeypatch.setattr(blocks.AttentionBlock, "_mask", lambda block, _window, *others: mask(block, None, *others))
     model = kshot.load_model(folder)
     assert type(model.engine) is PrefixEngine
     assert "failed its check" in caplog.text

@@ -7,7 +7,7 @@ import pytest
 
 from kshot.errors import KshotError
 from kshot.models.base import Generation
-from kshot.models.server import workers
+from kshot.models.server import model
 
 from loopback import HANG, error, text
 
@@ -43,7 +43,7 @@ def test_finished_answers_come_before_the_error_and_nothing_is_sent_after_it(ser
 
 
 def test_an_answer_in_flight_during_a_failure_is_kept_but_a_hung_one_is_not_awaited(monkeypatch):
-    monkeypatch.setattr(workers, "GRACE", 1)
+    monkeypatch.setattr(model, "GRACE", 1)
     started, stopped, released = Barrier(3), Event(), Event()
 
     def ask(request):
@@ -53,7 +53,7 @@ def test_an_answer_in_flight_during_a_failure_is_kept_but_a_hung_one_is_not_awai
         (stopped if request.prompt == "late" else released).wait()
         return request.prompt
 
-    answers = workers.as_finished(ask, generations("bad", "late", "hung"), 3, stopped)
+    answers = model.as_finished(ask, generations("bad", "late", "hung"), 3, stopped)
     assert next(answers) == [(1, "late")]
     with pytest.raises(KshotError, match="bad"):
         next(answers)

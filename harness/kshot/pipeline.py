@@ -1,0 +1,42 @@
+"""A way of answering: what `tune` races, what a run measures, and what a selector serves.
+
+    input -> predictor -> sure enough? - yes -> its guess
+                              |
+                              no -> retriever -> prompt -> model -> reader -> answer
+
+"No model" and "always the model" are the two ends of the threshold.
+"""
+
+from typing import Any, Self
+
+from kshot.io.versioned import Stored
+from kshot.models.base import Dialect
+from kshot.predictor import VOTE
+from kshot.settings import PromptSettings
+
+
+class ModelCall(Stored):
+    """How the language model is asked."""
+
+    name: str
+    request: dict[str, Any] = {}  # the changes of `--request`
+    dialect: Dialect = Dialect()
+    reasoned: bool = False  # whether its replies need room to reason
+
+
+class Pipeline(Stored):
+    control: str = VOTE  # what the predictor answers by
+    encoder: str | None = None  # of the predictor's classifier
+    threshold: float | None = None  # the least confidence at which the predictor answers; None always asks the model
+    retriever: str  # as `-r` takes it
+    options: dict[str, Any] | None  # with the defaults of the day; None for a class or an instance
+    seed: int
+    prompt: PromptSettings
+    model: ModelCall | None = None  # None after `Selector.fit`, where the application has its own
+
+    @property
+    def needs_model(self) -> bool:
+        return self.threshold != 0
+
+    def predicting_by(self, control: str, encoder: str | None, threshold: float | None = None) -> Self:
+        return self.model_copy(update={"control": control, "encoder": encoder, "threshold": threshold})
