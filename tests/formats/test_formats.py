@@ -1,7 +1,8 @@
-"""What users have stored must open for ever. `1/` and `2/` have a file of each format at that version, or at the
-newest below it. Never write them again.
+"""What users have stored must open for ever. `1/`, `2/` and `3/` have a file of each format at that version, or at
+the newest below it. `earlier-defaults/` has what two releases stored under defaults that have changed since. Never
+write them again.
 
-Their rows are model-written, and the model that answered them had random weights.
+Their rows are model-written. They were answered by a model with random weights or, in `3/run` and `3/tuning`, a script.
 """
 
 import json
@@ -11,10 +12,12 @@ from pathlib import Path
 import pytest
 
 import kshot
+from kshot.results.storage import read_run
 
 TRAINED, FITTED = "insquad-gc:checkpoint=checkpoint", "fitted:encoder=none"
 both = pytest.mark.parametrize("version", [1, 2])
 second = pytest.mark.parametrize("version", [2])
+third = pytest.mark.parametrize("version", [3])
 
 
 @pytest.fixture
@@ -24,7 +27,7 @@ def version():
 
 @pytest.fixture(autouse=True)
 def stored(tmp_path, monkeypatch, version):
-    monkeypatch.chdir(shutil.copytree(Path(__file__).with_name(str(version)), tmp_path / "stored"))
+    monkeypatch.chdir(shutil.copytree(Path(__file__).parent / str(version), tmp_path / "stored"))
 
 
 @both
@@ -81,6 +84,67 @@ def test_a_board_opens_with_its_submission_and_the_level_that_was_recorded():
     (row,) = kshot.leaderboard("board.yaml").to_dict()["rows"]
     assert (row["name"], row["tasks"], row["verified"]) == ("BM25", {"tickets": 0.5}, "reproduced")
     assert kshot.verify("results/board/bm25", board="board.yaml").passed
+
+
+@third
+def test_a_served_run_opens_with_its_near_copies_and_the_model_that_answered():
+    assert (kshot.verify("run").records, kshot.verify("run").faults) == (2, [])
+    result = read_run(Path("run"))[0].result
+    assert (result.task.near_copies, result.protocol.answered_by) == (18, "router-2026-12")
+    rows, selector = kshot.inspect("run", retrievers="bm25"), kshot.export("run", retriever="bm25")
+    assert [selector.prompt(row["input"]) for row in rows] == [row["prompt"] for row in rows]
+
+
+@third
+def test_a_changed_selector_sends_the_request_that_it_sent_and_keeps_its_changes():
+    selector = kshot.Selector.load("selector")
+    request = selector.request("why was I charged")
+    assert [turn["content"] for turn in request["messages"]] == [
+        "Answer with exactly one of these labels:\n- billing\n- bug\n- delivery\n\n"
+        "Input: I am still being charged every month\nOutput:",
+        "billing",
+        "Input: I was charged for a plan that I cancelled\nOutput:",
+        "billing",
+        "Input: why was I charged\nOutput:",
+    ]
+    assert (request["max_completion_tokens"], request["response_format"]["type"]) == (35, "json_schema")
+    assert selector.predict(["where is my parcel"]) == [("delivery", 1)]
+    with pytest.raises(kshot.KshotError, match=r"1 row\(s\) were added to it, and 1 removed"):
+        kshot.export("run", "selector", retriever="bm25")
+
+
+@third
+def test_a_board_whose_labels_are_listed_and_a_tuning_with_its_usage_open():
+    assert kshot.leaderboard("board.yaml").to_dict()["rows"][0]["verified"] == "reproduced"
+    assert kshot.verify("results/board/bm25", board="board.yaml").passed
+    assert "These figures are for router" in kshot.report("tuning", "tuning.html").read_text()
+    assert kshot.verify("tuning").passed
+    assert kshot.Selector.load("tuning/selector").predict(["a wrong invoice"])[0].label == "billing"
+
+
+@pytest.mark.parametrize("version", ["earlier-defaults/0.1.0"])
+def test_korean_words_stay_whole_in_a_selector_and_its_run_says_why_it_cannot_be_repeated(brisk_model):
+    """Today's BM25 would choose the other row, by its first noun."""
+    prompt = "Text: 요금이 비싸요\nLabel: pay\n\nText: 택배를 기다립니다\nLabel:"
+    kshot.Selector.load("selector").save("again")
+    assert [kshot.Selector.load(name).prompt("택배를 기다립니다") for name in ("selector", "again")] == [prompt] * 2
+
+    shutil.copytree(brisk_model, "model")
+    assert kshot.verify("run").passed
+    assert "kshot has changed since 0.1.0; repeat the run" in str(kshot.verify("run", "reproduced"))
+    with pytest.raises(kshot.KshotError, match=r"kshot or the model's tokenizer has changed since.*Repeat the run"):
+        kshot.export("run")
+
+
+@pytest.mark.parametrize("version", ["earlier-defaults/0.2.0"])
+def test_a_run_keeps_its_split_with_near_copies_its_decimal_times_and_its_unlisted_labels(brisk_model):
+    shutil.copytree(brisk_model, "model")
+    assert kshot.verify("run", "reproduced").passed
+    shown = "".join(
+        f"Text: my card was charged twice for the same order (ticket {n})\nLabel: billing\n\n" for n in (1, 0)
+    )
+    for selector in (kshot.Selector.load("selector"), kshot.export("run")):
+        assert selector.prompt("why was I charged") == shown + "Text: why was I charged\nLabel:"
 
 
 OPENERS = {
