@@ -1,7 +1,8 @@
-format: 1
-title: UDR's protocol in full
+format: 3
+title: UDR's protocol
 about: >-
-  The model and the 35 training tasks of Li et al. (2023), whole. Generation gets as many demonstrations as fit. It needs
+  The model and the 35 training tasks of Li et al. (2023). Generation gets as many demonstrations as fit. Long inputs
+  are cut shorter than the authors cut them: a summary's at 390 tokens, where they keep 900. It needs
   a GPU and the hub's data, and has never been run. The UDR that comes with kshot is a small one: for the paper's UDR,
   EPR and DR-Target, train them with the preset "paper" and name their checkpoints.
 model: EleutherAI/gpt-neo-2.7B
