@@ -11,15 +11,7 @@ from kshot.lists import grouped
 from kshot.models.base import Model
 from kshot.reporting import fields, figures
 from kshot.reporting.blocks import Mark, Panel, Table
-from kshot.results.comparison import (
-    Comparison,
-    Pair,
-    Performance,
-    against_baseline,
-    by_task,
-    compared,
-    ranked,
-)
+from kshot.results.comparison import Comparison, Pair, Performance, against_baseline, by_task, compared, ranked
 from kshot.results.exposure import Exposure, exposure
 from kshot.stats.statistics import Difference, Estimate
 

@@ -18,15 +18,7 @@ from kshot.prompting.prediction import Prediction, predict
 from kshot.prompting.reader import FAULTS
 from kshot.results import facts, row_scores
 from kshot.results.comparison import outcomes
-from kshot.results.records import (
-    Cost,
-    Counts,
-    Record,
-    Result,
-    Sample,
-    Text,
-    prompt_hash,
-)
+from kshot.results.records import Cost, Counts, Record, Result, Sample, Text, prompt_hash
 from kshot.results.row_scores import control_outcomes
 from kshot.stats.scores import score
 

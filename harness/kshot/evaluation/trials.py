@@ -21,14 +21,7 @@ from kshot.predictor import Guess
 from kshot.prompting.builder import Built, PromptBuilder
 from kshot.prompting.reader import Reader, rule_for
 from kshot.results import facts
-from kshot.results.records import (
-    Conditions,
-    MethodFacts,
-    Origin,
-    ProtocolFacts,
-    TaskFacts,
-    pipeline_of,
-)
+from kshot.results.records import Conditions, MethodFacts, Origin, ProtocolFacts, TaskFacts, pipeline_of
 from kshot.selection.annotation import Stage
 from kshot.selection.method import Method
 from kshot.selection.resources import OpenEncoders
