@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
 
-.PHONY: install demo test lint bench
+.PHONY: install demo quick test lint bench
 
 install: .venv/installed
 
@@ -16,8 +17,11 @@ demo: install
 	$(BIN)/kshot run -t trec -r zero-shot -r random -r bm25 -r sbert -r fitted \
 		--model HuggingFaceTB/SmolLM2-135M -k 4 --pool-size 2000 --limit 200 --out runs/demo
 
+quick: install
+	$(PYTEST) -m "not slow"
+
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
+	$(PYTEST)
 
 lint: install
 	$(BIN)/ruff check .

@@ -19,17 +19,8 @@ from kshot.reporting.report import Forecast, Report
 from kshot.settings import Settings, flag_of
 from kshot.trust import require_trust
 
-# The options of `kshot run` that change no result
-_FREE = (
-    "device",
-    "processes",
-    "trust_remote_code",
-    "max_requests",
-    "max_spend",
-    "input_price",
-    "output_price",
-    "encoder_price",
-)
+_PRICES_AND_CAPS = "input_price", "output_price", "encoder_price", "max_requests", "max_spend"
+_FREE = "device", "processes", "trust_remote_code", *_PRICES_AND_CAPS  # the options that change no result
 
 
 def run_board(

@@ -126,6 +126,12 @@ class Definition(Strict):
         return tuple(template.verbalizers.get(label, label) for label in self.labels)
 
 
+def own_definition(template: Template, instruction: str, **keys: Any) -> Definition:
+    """The task of a user's files or rows, which has no YAML file."""
+    keys |= {"name": OWN, "instruction": instruction, "templates": {TEMPLATE: template}}
+    return Definition.model_validate(keys)
+
+
 def _completed_task(given: dict[str, Any]) -> dict[str, Any]:
     if strays := [key for key in _OF_A_TEMPLATE if key in given]:
         raise ValueError(f"`{strays[0]}` belongs in a template, as in `templates: {{plain: {{{strays[0]}: ...}}}}`")

@@ -7,8 +7,8 @@ from typing import Any
 
 from kshot.data.answers import LABEL_METRICS, METRICS, NO_LABELS, is_number
 from kshot.data.cells import label_key
-from kshot.data.definition import CUT_SHARE, TEMPLATE, Cut, Decoding, Definition, Template
-from kshot.data.files import KINDS, OWN, Files, input_columns
+from kshot.data.definition import CUT_SHARE, TEMPLATE, Cut, Decoding, Definition, Template, own_definition
+from kshot.data.files import KINDS, Files, input_columns
 from kshot.data.own_answers import MOST_LABELS, are_numbers, guess_kind, recognised
 from kshot.data.pattern import fill
 from kshot.data.sources import Source
@@ -44,17 +44,8 @@ def load_files(files: Files, settings: DataSettings, start: Path = Path()) -> Ta
         splits.warn_of_repeated_answers(files, train, test)
     pool, rows, originals = sample(train, test, settings)
     metrics = load_metrics(settings.metrics or suited_to(definition.metrics, train), None, start)
-    return Task(
-        definition,
-        TEMPLATE,
-        "files",
-        pool,
-        rows,
-        metrics,
-        None,
-        originals if grouping else None,
-        files.max_new_tokens is not None,
-    )
+    capped = files.max_new_tokens is not None
+    return Task(definition, TEMPLATE, "files", pool, rows, metrics, None, originals if grouping else None, capped)
 
 
 def _split(files: Files, table: Frame, rows: list[Example]) -> splits.Split:
@@ -174,17 +165,7 @@ def _template(files: Files, separator: str = "\n\n") -> Template:
 
 
 def _definition(files: Files, metrics: list[str], separator: str = "\n\n", **by_kind: Any) -> Definition:
-    return Definition(
-        format=1,
-        name=OWN,
-        version=1,
-        family=OWN,
-        corpus=OWN,
-        instruction=files.instruction,
-        metrics=metrics,
-        templates={TEMPLATE: _template(files, separator)},
-        **by_kind,
-    )
+    return own_definition(_template(files, separator), files.instruction, metrics=metrics, **by_kind)
 
 
 def _caption(column: str) -> str:

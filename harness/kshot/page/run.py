@@ -82,12 +82,7 @@ def cautions_of(performances: Sequence[Performance]) -> list[str]:
     ]
     for task, (first, *_) in by_task(performances).items():
         if twins := first.result.counts.also_in_pool:
-            fate = (
-                "may be its own demonstration"
-                if first.result.protocol.allow_overlap
-                else "is kept out of its own prompt"
-            )
-            found.append(f"{task}: the inputs of {twins:,} rows are in the pool too. Each {fate}.")
+            found.append(cautions.about_twins(task, twins, first.result.task.rows, first.result.protocol.allow_overlap))
     return list(dict.fromkeys(found))
 
 

@@ -17,18 +17,20 @@ def about_task(task: Task, settings: PromptSettings) -> Iterator[str]:
     if len(task.pool) < settings.k:
         yield f"{task.name}: the pool has only {len(task.pool)} rows, fewer than k = {settings.k}. All are used."
     if task.twins and settings.k:
-        fate = (
-            "They may be their own demonstrations, because of --allow-overlap."
-            if settings.allow_overlap
-            else "Each is kept out of its own prompt, unless you pass --allow-overlap."
-        )
-        yield f"{task.name}: the inputs of {len(task.twins)} of {len(task.rows)} rows are in the pool too. {fate}"
+        yield about_twins(task.name, len(task.twins), len(task.rows), settings.allow_overlap)
     if settings.scoring == "sum" and (pairs := _nested_choices(task)):
         (short, long), more = pairs[0], f", and likewise in {len(pairs) - 1} more pair(s)" * (len(pairs) > 1)
         yield (
             f"{task.name}: under --scoring sum {long!r} can never win, because it starts with {short!r}{more}. "
             "Use --scoring mean or generation, or reword one of the two."
         )
+
+
+def about_twins(task: str, twins: int, rows: int, allow_overlap: bool) -> str:
+    found = f"{task}: the inputs of {twins} of {rows} rows are in the pool too."
+    if allow_overlap:
+        return f"{found} They may be their own demonstrations, because of --allow-overlap."
+    return f"{found} Each is kept out of its own prompt, unless you pass --allow-overlap."
 
 
 def about_method(task: str, method: MethodFacts) -> Iterator[str]:
@@ -97,7 +99,7 @@ def about_replies(record: Record) -> Iterator[str]:
         example = record.samples[first("unreadable")[0]].output
         yield (
             f"{name}: {counts.unreadable} of {rows} outputs name no single label, such as {example!r:.60}, and count "
-            f"as wrong. {_for_a_label(result)}"
+            "as wrong. Try a --system prompt that asks for the answer alone."
         )
     if counts.prompts_shortened:
         yield (
@@ -119,11 +121,3 @@ def _about_the_cap(result: Result, unanswered: bool) -> str:
         )
     fate = "are scored as far as they go" if result.task.kind == "generation" else "name no label, so count as wrong"
     return f" and {fate}. If the model had more to say, raise {flag}."
-
-
-def _for_a_label(result: Result) -> str:
-    protocol = result.protocol
-    if result.task.kind == "classification" and not protocol.list_labels:
-        return "Try --list-labels, or a --system prompt that asks for the label alone."
-    schema = " On a server, --request can set a response format." if protocol.dtype == "server" else ""
-    return f"Try a --system prompt that asks for the answer alone.{schema}"

@@ -6,8 +6,8 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from kshot.data.answers import labels_in, read_set
-from kshot.data.definition import Decoding, Definition, Template
-from kshot.data.files import KINDS, OWN
+from kshot.data.definition import Decoding, Definition, Template, own_definition
+from kshot.data.files import KINDS
 from kshot.data.own_answers import guess_kind
 from kshot.data.task import Example
 from kshot.errors import KshotError, unknown
@@ -109,15 +109,5 @@ def plain_task(demonstration: str, separator: str, instruction: str) -> Definiti
             f"Cannot use the template {demonstration!r:.60}. It must hold {{input}} and then {{target}}, once each, "
             "and no other slot; it, `separator` and `instruction` must be strings."
         ) from error
-    return Definition(
-        format=1,
-        name=OWN,
-        version=1,
-        family=OWN,
-        corpus=OWN,
-        kind="generation",
-        instruction=instruction,
-        decoding=Decoding(max_new_tokens=1),
-        metrics=["exact-match"],
-        templates={"default": template},
-    )
+    decoding = Decoding(max_new_tokens=1)
+    return own_definition(template, instruction, kind="generation", decoding=decoding, metrics=["exact-match"])

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from contextlib import closing
@@ -17,6 +16,7 @@ import kshot
 from kshot import Selector
 
 from loopback import Loopback, text
+from packaging_files import clone, expected_files, files_in
 from samples import POOL, ROWS
 
 ROOT = Path(__file__).parents[3]
@@ -105,11 +105,7 @@ def test_selectors_serve_without_torch_and_inside_dspy(run, tmp_path, chat_model
     run("-r", "bm25", "--model", chat_model, "--max-tokens", 120)
     kshot.export(tmp_path / "out", tmp_path / "selector")
     Selector.fit(POOL, "fitted:encoder=none", k=2).save(tmp_path / "fitted")
-    for name in ("harness", "leaderboards", "retrievers", "tasks"):
-        ignored = shutil.ignore_patterns("__pycache__", "*.egg-info")
-        shutil.copytree(ROOT / name, tmp_path / "clone" / name, symlinks=True, ignore=ignored)
-    for name in ("LICENSE", "README.md", "pyproject.toml", "setup.cfg", "setup.py"):
-        shutil.copy(ROOT / name, tmp_path / "clone")
+    clone(tmp_path / "clone")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     environment = {"PATH": path, "PYTHONPATH": "", "PIP_COMPILE": "0", "DSPY_CACHEDIR": str(tmp_path / "dspy")}
     environment |= {"no_proxy": "127.0.0.1", "LITELLM_LOCAL_MODEL_COST_MAP": "true"}  # else DSPy downloads prices
@@ -122,6 +118,7 @@ def test_selectors_serve_without_torch_and_inside_dspy(run, tmp_path, chat_model
     # A selector without a tokenizer goes first, while only its own few libraries are there.
     commands = from_the_manual("requirements.txt").replace("path/to/kshot", "./clone")
     call("sh", "-ec", commands.replace("selector/", "fitted/"))
+    assert files_in(next(tmp_path.glob("serve/lib/*/site-packages/kshot")), "kshot") == expected_files()
     served = call("serve/bin/python", "-c", SERVE, "fitted", "my parcel is late")
     assert json.loads(served.stdout)["labels"] == ["delivery", "bug"]
 
