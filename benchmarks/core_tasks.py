@@ -21,7 +21,7 @@ from itertools import islice
 
 from kshot.data.task import Row, Task
 from kshot.evaluation.api import checked_grid
-from kshot.evaluation.runner import Cell, Runner
+from kshot.evaluation.runner import Runner, Variant
 from kshot.io.hashing import digest
 from kshot.loading.tasks import load_task
 from kshot.models.base import Model
@@ -61,7 +61,7 @@ def passes(model: Model, k: int, name: str) -> bool:
     settings = Settings.of({**BOARD, "k": k, "metrics": ["accuracy"] if labels else ["rouge-l", whole]})
     grid, runner = checked_grid(name, ["random", "bm25"], 0, settings), Runner()
     task = development(grid.tasks[0], 100 if labels else 60)
-    random, bm25 = runner.run([Cell(runner.plan(replace(grid, tasks=[task]), model))], model)
+    random, bm25 = runner.run([Variant(runner.plan(replace(grid, tasks=[task]), model))], model)
     gain, score = compare(bm25.scores, random.scores), bm25.estimate.score
     control = bm25.control_estimates[MAJORITY if labels else COPY].score
     right = score if labels else bm25.estimates[whole].score

@@ -87,6 +87,7 @@ def share_outside_the_model() -> None:
     """A second, fully cached run does all that the first did, from starting Python on, except for running the model."""
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "kshot", "run", "-t", "trec", "-r", "bm25", "--limit", "1000", "--out", folder]
+        command += ["--model", "openai-community/gpt2"]
         run = partial(
             subprocess.run, command, env=os.environ | {"KSHOT_CACHE": folder}, capture_output=True, check=True
         )

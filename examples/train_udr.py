@@ -10,7 +10,7 @@ import kshot
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--file", default=Path(__file__).with_name("tickets.csv"))
-parser.add_argument("--model", default="openai-community/gpt2")
+parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M")
 parser.add_argument("--rows", type=int, default=800, help="train on this many rows at most")
 options = parser.parse_args()
 

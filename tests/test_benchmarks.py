@@ -1,4 +1,4 @@
-"""The script for a GPU, on the CPU at a tiny size."""
+"""The benchmarks still fit the code that they measure, and the script for a GPU runs on the CPU at a tiny size."""
 
 import os
 import re
@@ -7,6 +7,12 @@ import sys
 from pathlib import Path
 
 SCRIPT = Path(__file__).parents[1] / "benchmarks" / "gpu.py"
+
+
+def test_every_script_finds_what_it_imports():
+    need_the_extra = ("peer", "peer_llama", "to_gguf")
+    names = [path.stem for path in SCRIPT.parent.glob("*.py") if path.stem not in need_the_extra]
+    subprocess.run([sys.executable, "-c", f"import {', '.join(names)}"], cwd=SCRIPT.parent, check=True)
 
 
 def test_the_gpu_script_checks_every_fast_engine_times_and_trains_with_nothing_downloaded(tmp_path):

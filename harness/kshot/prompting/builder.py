@@ -170,7 +170,9 @@ class PromptBuilder:
         if self.scoring == "generation":
             stop = stop_strings(self._task, self._rule, self._tokenizer.chat)
             whole = self._rule != "literal"
-            labels = query.choices if self._task.kind == "classification" and self._tokenizer.chat and whole else ()
+            # A model that is held to labels which it was never told picks among them blindly.
+            held = self._task.kind == "classification" and self.lists_labels and self._tokenizer.chat and whole
+            labels = query.choices if held else ()
             return (Generation(self._prompt(pairs, text)[0], stop, self._cap(query), whole, labels),)
         texts = (text, *CONTENT_FREE_INPUTS) if self.scoring == "calibrated" else (text,)
         return tuple(self._scoring(pairs, each, query.choices) for each in texts)

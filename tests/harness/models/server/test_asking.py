@@ -92,5 +92,5 @@ def test_the_labels_are_listed_and_are_the_schema_s_also_after_a_new_one_is_adde
 
 def test_both_can_be_turned_off(evaluate, server):
     server.respond = saying(gold)
-    evaluate(list_labels=False, request={"response_format": None})
+    evaluate(list_labels=False)
     assert not any("- billing" in call.prompt or "response_format" in call.body for call in server.calls)
