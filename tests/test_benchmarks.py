@@ -6,15 +6,19 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 SCRIPT = Path(__file__).parents[1] / "benchmarks" / "gpu.py"
 
 
+@pytest.mark.slow
 def test_every_script_finds_what_it_imports():
     need_the_extra = ("peer", "peer_llama", "to_gguf")
     names = [path.stem for path in SCRIPT.parent.glob("*.py") if path.stem not in need_the_extra]
     subprocess.run([sys.executable, "-c", f"import {', '.join(names)}"], cwd=SCRIPT.parent, check=True)
 
 
+@pytest.mark.slow
 def test_the_gpu_script_checks_every_fast_engine_times_and_trains_with_nothing_downloaded(tmp_path):
     bare = os.environ | {"HF_HOME": str(tmp_path), "HF_HUB_OFFLINE": "1", "ACCELERATE_USE_CPU": "1"}
     run = subprocess.run([sys.executable, SCRIPT, "--tiny"], env=bare, capture_output=True, text=True)

@@ -9,6 +9,8 @@ import pytest
 
 from boards import enter, write_board
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 TICKETS = {row["text"]: row["label"] for row in csv.DictReader((EXAMPLES / "tickets.csv").read_text().splitlines())}
 

@@ -1,11 +1,13 @@
 """The Python interface in a real Jupyter kernel, where rich behaves otherwise than in a terminal."""
 
+import pytest
 from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
 
 from samples import POOL, ROWS, write_csv
 
 
+@pytest.mark.slow
 def test_a_notebook_shows_each_result_once_and_can_take_it_as_text(tmp_path, brisk_model):
     write_csv(tmp_path / "pool.csv", POOL)
     write_csv(tmp_path / "rows.csv", ROWS)

@@ -22,6 +22,7 @@ def wheel(tmp_path_factory):
     return next(source.glob("dist/*.whl"))
 
 
+@pytest.mark.slow
 def test_it_holds_every_file_and_runs_beside_a_users_own_modules_of_the_same_names(wheel, tmp_path, tiny_model):
     """One test, so that one process builds it."""
     assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name} == expected_files()

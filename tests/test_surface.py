@@ -8,6 +8,7 @@ from dataclasses import fields, is_dataclass
 from pathlib import Path
 
 import click
+import pytest
 
 import kshot as api
 from kshot import langchain, plugin
@@ -149,6 +150,7 @@ def test_the_commands_and_flags():
     compare(set(command_surface()), "kshot")
 
 
+@pytest.mark.slow
 def test_the_json_fields(tmp_path, monkeypatch, brisk_model, tiny_encoder):
     monkeypatch.chdir(shutil.copytree(HERE / "formats" / "1", tmp_path / "1"))
     compare(set(json_surface([brisk_model, shutil.copytree(brisk_model, "model")], tiny_encoder)), "json ")

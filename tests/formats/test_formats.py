@@ -38,6 +38,7 @@ def test_a_run_opens_and_is_consistent_with_its_task_file():
     assert (verdict.records, verdict.faults) == (2, [])
 
 
+@pytest.mark.slow
 def test_a_task_and_a_checkpoint_give_the_prompts_that_they_gave(brisk_model):
     kshot.evaluate("task.yaml", TRAINED, model=brisk_model, budget=6, k=2, order="best-first", out="again")
     then, now = (kshot.inspect(folder, retrievers=TRAINED) for folder in ("run", "again"))
@@ -53,6 +54,7 @@ def test_a_task_without_a_header_gives_the_prompts_and_units_that_it_gave(brisk_
     assert "the 6 rows count as 5" in kshot.report("run", "run.html").read_text()
 
 
+@pytest.mark.slow
 @both
 def test_a_selector_gives_the_prompts_of_its_run_and_the_run_still_exports(version, brisk_model):
     retriever = {1: TRAINED, 2: FITTED}[version]

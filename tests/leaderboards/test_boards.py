@@ -203,12 +203,14 @@ def test_a_faulty_board_file_is_explained(tmp_path, change, message):
     assert message in kshot("leaderboard", write_board(tmp_path, "any", **change), fails=True).stderr
 
 
+@pytest.mark.slow
 def test_outside_a_clone_the_installed_boards_are_read_but_not_written(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "| UDR |" in kshot("leaderboard", "core").stdout
     assert "clone" in kshot("leaderboard", "--write", fails=True).stderr
 
 
+@pytest.mark.slow
 def test_the_stored_boards_are_consistent_and_their_pages_current_without_a_heavy_import(monkeypatch, mirror):
     monkeypatch.setenv("KSHOT_MIRROR", str(mirror))  # so that nothing is downloaded
     script = (

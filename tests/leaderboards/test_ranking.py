@@ -96,6 +96,7 @@ def test_the_share_of_prompts_with_one_label_is_that_of_the_rows(tmp_path, brisk
     assert 0 < shares["bm25"] < 1
 
 
+@pytest.mark.slow
 def test_tasks_that_any_checkpoint_was_trained_on_have_a_mean_apart(tmp_path, brisk_model):
     """The shipped UDR saw sst5, whose corpus sst2 shares. financial_phrasebank is only of their family."""
     seen, unseen = ["trec", "sst2"], ["financial_phrasebank"]

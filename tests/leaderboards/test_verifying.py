@@ -162,6 +162,7 @@ def test_a_ceiling_cannot_pass_for_a_retriever(board):
     assert level == "consistent" and "the row is its own demonstration" in fault
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

@@ -1,7 +1,10 @@
+import pytest
+
 import tiny
 from samples import POOL, ROWS, inspected
 
 
+@pytest.mark.slow
 def test_of_the_nearest_those_that_best_predict_the_input_are_kept(run, tmp_path, brisk_model):
     def rows(spec, k):
         run("-r", spec, "-k", k, "--order", "best-first", rows=ROWS[::2])

@@ -27,6 +27,7 @@ def trec():
     return rows[:500], rows[500:]
 
 
+@pytest.mark.slow
 def test_its_first_row_has_the_querys_label_far_more_often_than_bm25s(trec):
     pool, held = trec
 
@@ -92,6 +93,7 @@ def test_with_several_labels_a_row_the_labels_are_learnt_one_by_one():
     assert retriever.select([Query("", "glad, thanks")], 1) == [[7]]
 
 
+@pytest.mark.slow
 def test_it_learns_nothing_from_a_querys_own_row(tmp_path, brisk_model):
     """The labels are random, so only a leak could beat the chance of one in four."""
     random = Random(0)

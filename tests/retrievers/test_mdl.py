@@ -1,5 +1,6 @@
 from itertools import permutations
 
+import pytest
 from scipy.special import softmax
 from scipy.stats import entropy
 
@@ -7,6 +8,7 @@ import tiny
 from samples import POOL, ROWS, inspected
 
 
+@pytest.mark.slow
 def test_the_subset_of_lowest_entropy_is_kept_and_one_subset_is_the_nearest(run, tmp_path, brisk_model):
     def uncertainty(row, names):
         shown = "".join("Text: {}\nLabel: {}\n\n".format(*POOL[int(name[5:]) - 1]) for name in names)

@@ -20,6 +20,7 @@ def chosen(retriever, context, k):
     return retriever.select([Query("", QUERY)], k)[0]
 
 
+@pytest.mark.slow
 def test_the_order_is_that_of_the_cross_encoders_logits_which_come_from_disk_the_second_time():
     tokenizer = AutoTokenizer.from_pretrained(DEFAULT_CROSS_ENCODER)
     model = AutoModelForSequenceClassification.from_pretrained(DEFAULT_CROSS_ENCODER)
@@ -35,6 +36,7 @@ def test_the_order_is_that_of_the_cross_encoders_logits_which_come_from_disk_the
     assert "_model" not in vars(again)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "warning"),
     [
@@ -69,6 +71,7 @@ def test_a_model_without_a_trained_head_is_refused(tiny_encoder):
         CachedCrossEncoder(tiny_encoder).scores([(QUERY, "Rain")])
 
 
+@pytest.mark.slow
 def test_the_classifier_control_does_not_take_the_cross_encoder_for_a_sentence_encoder(brisk_model, tiny_encoder):
     specs = [
         "rerank:shortlist=2",

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 from transformers import AutoModel, AutoTokenizer
 
@@ -18,6 +19,7 @@ def mean_pooled(name):
     return torch.nn.functional.normalize(torch.stack(means)).numpy()
 
 
+@pytest.mark.slow
 def test_embeddings_are_unit_means_without_padding_and_come_from_disk_the_second_time():
     vectors = CachedEncoder(DEFAULT_ENCODER).encode(TEXTS)
     np.testing.assert_allclose(vectors, mean_pooled(DEFAULT_ENCODER), atol=1e-5)
@@ -26,6 +28,7 @@ def test_embeddings_are_unit_means_without_padding_and_come_from_disk_the_second
     assert "_model" not in vars(again)
 
 
+@pytest.mark.slow
 def test_a_folder_is_an_encoder_and_new_weights_in_it_get_new_embeddings(tmp_path):
     model = AutoModel.from_pretrained(DEFAULT_ENCODER)
     AutoTokenizer.from_pretrained(DEFAULT_ENCODER).save_pretrained(folder := str(tmp_path / "encoder"))

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -30,6 +31,7 @@ def test_picks_follow_the_definition_and_coverage_is_cleared_when_nothing_gains(
     assert retrieved(SetBSR(shortlist=shortlist), V, q, k, tokens) == expected
 
 
+@pytest.mark.slow
 def test_the_second_row_covers_what_the_first_left_out():
     pool = ["", "the weather in Paris", "the weather in Paris", "stock prices", "a violin concert"]
     retriever = SetBSR()

@@ -21,6 +21,8 @@ from kshot.settings import DataSettings
 from boards import edit_json, record_in
 from tiny import MINILM
 
+pytestmark = pytest.mark.slow
+
 FOLDER = Path(str(files("kshot.retrievers") / "checkpoints"))
 METHODS = ["insquad-fl", "insquad-gc", "insquad-ld", "udr"]
 RETIRED = "25988363651825321bda7e4da03a672c6b769645c6b9c75cd3de1af0ecd17f08"

@@ -145,6 +145,7 @@ def as_udr_has_it(task, row, text, references, choices):
     }.get(task.name, {"question": text, "target": answer, "references": "\n".join(references)})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "template"), [each for each in VARIANTS if "hub" in summary(TASKS[each[0]])["sources"]]
 )
@@ -164,6 +165,7 @@ def test_a_hub_source_gives_the_same_prompt_as_the_local_one(name, template, dat
     assert shown(load_task(name, DataSettings("hub", template))) == shown(local)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "template"), [each for each in VARIANTS if TASKS[each[0]].sources.local])
 def test_a_task_loads_its_public_data_and_every_target_can_end(name, template, real_data, caplog):
     if name in ("mtop", "pubmed", "financial_phrasebank", "tweet_eval_emotion"):

@@ -86,6 +86,7 @@ def real(real_mirror, monkeypatch):
     return lambda name: load_task(name, DataSettings())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SOURCES)
 def test_the_public_files_give_the_documented_splits_which_share_no_input(name, real, caplog):
     caplog.set_level("INFO", "kshot")

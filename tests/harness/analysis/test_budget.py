@@ -1,10 +1,13 @@
 from types import SimpleNamespace
 
+import pytest
+
 import kshot
 
 from samples import POOL, inspected, write_csv
 
 
+@pytest.mark.slow
 def test_each_cell_is_the_run_with_that_annotator_and_budget(analyze, run, out, tmp_path, tiny_encoder):
     diversity, common = f"diversity:encoder={tiny_encoder}", ("-r", "random", "-r", "bm25", "-k", 2)
     found = analyze("budget", *common, "--annotator", "random", "--annotator", diversity, "--budget", 6, "--budget", 3)

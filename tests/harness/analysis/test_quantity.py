@@ -27,6 +27,7 @@ def test_each_k_is_selected_afresh_and_equals_a_run_with_that_k(analyze, run, ou
     )
 
 
+@pytest.mark.slow
 def test_the_match_is_the_smallest_k_that_reaches_the_baselines_best(analyze, out, brisk_model):
     retrievers = "-r", "random", "-r", "bm25", "-r", "zero-shot", "-r", "oracle-leak"
     found = analyze("quantity", "-t", "trec", *retrievers, "--limit", 8, "--pool-size", 30)

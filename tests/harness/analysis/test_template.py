@@ -67,6 +67,7 @@ def own(tmp_path, tiny_model):
     return [*files, "--model", tiny_model, "-r", "bm25", "-k", 2, "--json"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("option", ["instruction", "system"])
 def test_two_wordings_of_own_files_are_paired_and_each_is_what_run_gives(own, tmp_path, option):
     texts, out = ["", "Name the team, {please}."], tmp_path / "both"

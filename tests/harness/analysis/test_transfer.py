@@ -10,6 +10,7 @@ import tiny
 from samples import inspected, kshot
 
 
+@pytest.mark.slow
 def test_the_second_model_scores_the_selections_made_with_the_first(
     analyze, run, out, tmp_path, brisk_model, other_model
 ):
@@ -31,6 +32,7 @@ def test_the_second_model_scores_the_selections_made_with_the_first(
     kshot("verify", out, "--level", "reproduced")
 
 
+@pytest.mark.slow
 def test_one_model_is_in_memory_at_a_time(analyze, other_model, monkeypatch):
     load, loaded, others_alive = weights.load, [], []
 

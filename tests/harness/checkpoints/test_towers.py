@@ -20,6 +20,7 @@ def towers(encoder, **changes):
     return Towers(Architecture(encoder=encoder, **shape | changes))
 
 
+@pytest.mark.slow
 def test_before_training_a_tower_is_the_sentence_encoder():
     expected = CachedEncoder(MINILM).encode(TEXTS)
     assert towers(MINILM).encode("d", [Passage(text) for text in TEXTS]) == pytest.approx(expected, abs=1e-5)

@@ -37,6 +37,7 @@ def test_redirected_output_gives_a_message(arguments):
         assert "No space left on device. Free some space" in failure(*arguments, stdout=full)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("room", [0, 600])
 def test_a_workbook_gives_a_message_and_leaves_nothing(tmp_path, room):
     write_csv(tmp_path / "texts.csv", [(text * 100, "") for text, _ in POOL])

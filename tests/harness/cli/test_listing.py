@@ -21,6 +21,7 @@ def test_an_unknown_command_gets_the_nearest():
     assert "Did you mean inspect" in kshot("inspct", fails=True).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arguments", ["--help", "run --help", "list tasks", "list retrievers", "list annotators"])
 def test_help_and_lists_import_nothing_heavy(arguments):
     result = kshot_process(*arguments.split(), command=[sys.executable, "-X", "importtime", "-m", "kshot"], check=True)

@@ -78,6 +78,7 @@ def test_more_seeds_of_a_deterministic_retriever_are_no_more_evidence(run):
     assert (thrice["summaries"], thrice["comparisons"]) == (once["summaries"], once["comparisons"])
 
 
+@pytest.mark.slow
 def test_models_and_seeds_share_a_cache_without_mixing(run, out, tmp_path, monkeypatch):
     def logprobs(model, seed):
         run("-r", "random", "-k", 2, "--model", model, "--seed", seed)
@@ -91,6 +92,7 @@ def test_models_and_seeds_share_a_cache_without_mixing(run, out, tmp_path, monke
         assert logprobs(folder, seed) == pytest.approx(shared[1 + seed], abs=1e-4)
 
 
+@pytest.mark.slow
 def test_weights_load_once_for_a_grid_and_never_for_a_dry_or_a_cached_run(run, out, monkeypatch):
     loads, load = [], weights.load
     monkeypatch.setattr(weights, "load", lambda *arguments: loads.append(1) or load(*arguments))
@@ -138,6 +140,7 @@ def test_a_plugin_sees_the_same_whatever_the_evaluation_labels_are(tmp_path, tin
     assert [query["text"] for query in spies[0].seen[-1]] != [text for text, _ in ROWS]  # which are sorted by label
 
 
+@pytest.mark.slow
 def test_a_pool_smaller_than_k_is_used_whole_with_a_warning(run, out):
     result = run("-r", "sbert", "-r", "bm25", "-r", "random", "-k", 5, "--json", pool=[POOL[0], POOL[3], POOL[6]])
     assert "only 3 rows" in result.stderr
@@ -145,6 +148,7 @@ def test_a_pool_smaller_than_k_is_used_whole_with_a_warning(run, out):
     assert {tuple(sorted(row["demos"])) for row in inspected(out)} == {("pool-1", "pool-2", "pool-3")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["classification", "generation"])
 def test_k_of_zero_runs_with_any_retriever(run, out, kind):
     run("-r", "sbert", "-r", "bm25", "-r", "random", "-k", 0, "--kind", kind)
@@ -169,6 +173,7 @@ def test_tied_scores_and_a_single_predicted_class_are_warned_of(run, tmp_path):
     assert "every prediction is 'billing'" in warnings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scoring", ["sum", "channel", "calibrated", "generation"])
 def test_the_scoring_rule_is_named_in_the_result(run, out, tiny_model, scoring):
     assert report(run("-r", "bm25", "-k", 1, "--scoring", scoring, "--json"))["results"][0]["scoring"] == scoring
@@ -180,6 +185,7 @@ def test_the_scoring_rule_is_named_in_the_result(run, out, tiny_model, scoring):
         assert row["logprobs"] == pytest.approx([plain.logprob(*pair) for pair in pairs], abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_chat_model_is_shown_turns(run, out):
     run("-r", "bm25", "-k", 1, "--limit", 1, "--model", name := "HuggingFaceTB/SmolLM2-135M-Instruct")
     [row], plain = inspected(out), tiny.PlainLoop(name)
@@ -231,6 +237,7 @@ def test_results_and_samples_hold_no_text_of_the_data(run, out):
     assert not [text for row in POOL + ROWS for text in row if text in shareable]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [

@@ -34,6 +34,7 @@ TASKS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TASKS)
 def test_a_built_in_task_is_whole_split_cleanly_and_labelled_the_right_way_round(name):
     size, phrases = TASKS[name]

@@ -107,6 +107,7 @@ def test_what_servers_really_do_gives_the_same_rows(load, server, first):
     assert load() == ROWS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "message"),
     [

@@ -107,6 +107,7 @@ def test_several_input_columns_are_joined_as_a_run_joins_them(tmp_path):
     assert sorted(seen) == ["Premise: rain\nHypothesis: ", "Premise: rain\nHypothesis: wet"]
 
 
+@pytest.mark.slow
 def test_an_annotator_that_asks_the_model_gets_one_round_from_the_labelled_rows(tmp_path, brisk_model):
     def attempt(annotator, *options, fails):
         return annotate(file, out, "--model", brisk_model, *options, annotator=annotator, fails=fails).stderr

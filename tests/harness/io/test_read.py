@@ -64,6 +64,7 @@ cells = st.lists(st.sampled_from(',;|"\n\\ a0\xe9\x85\x0c\u2028\ufeff\U0001f600'
 tables = st.lists(st.fixed_dictionaries({"text": cells, "label": cells.filter(str.strip)}), min_size=1, max_size=6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("extension", ["csv", "tsv", "json", "jsonl", "parquet"])
 @given(rows=tables)
 def test_any_table_survives_a_standard_writer(read, extension, rows):
@@ -98,6 +99,7 @@ SHAPES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", SHAPES)
 @given(answers=st.dictionaries(unmarked, cells.filter(str.strip), min_size=1, max_size=5))
 def test_any_pairs_survive_each_published_shape(read, shape, answers):
@@ -127,6 +129,7 @@ def test_any_json_is_read_or_refused_by_name(read, extension, value, columns, wa
         assert all(row.keys() == set(table.columns) for row in table.rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("extension", FORMATS)
 @given(at=st.floats(0, 1), removed=st.integers(0, 40), added=st.binary(max_size=4))
 def test_a_damaged_file_is_read_or_refused_by_name(read, extension, at, removed, added):
@@ -161,6 +164,7 @@ def test_a_named_encoding_is_read_without_a_warning(read, word, encoding, caplog
     assert not caplog.text
 
 
+@pytest.mark.slow
 @given(st.data(), st.sampled_from(["cp1251", "cp1252", "koi8-r", "shift_jis", "gb18030", "utf-16-be"]))
 def test_any_text_survives_a_named_encoding(read, data, encoding):
     word = data.draw(st.text(st.characters(codec=encoding, categories=["L", "N"]), min_size=1))

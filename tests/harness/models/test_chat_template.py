@@ -36,6 +36,7 @@ def test_a_template_that_refuses_a_system_message_names_the_flag():
         ours.render((Message("system", "Be brief."), *ASKED))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "prompt", "before_answer", "answer"),
     [

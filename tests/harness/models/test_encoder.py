@@ -38,6 +38,7 @@ def unit(vectors):
     return torch.nn.functional.normalize(vectors, dim=-1).numpy()
 
 
+@pytest.mark.slow
 def test_a_prefix_is_read_but_not_pooled_and_has_its_own_place_in_the_cache(encoder, states):
     for prefix, skipped in (("the input: ", 4), ("", 0), ("query: ", 3)):  # [CLS] goes with the prefix
         expected = [unit(states(prefix + text)[skipped:].mean(0)) for text in TEXTS]
@@ -45,6 +46,7 @@ def test_a_prefix_is_read_but_not_pooled_and_has_its_own_place_in_the_cache(enco
     assert Store("embeddings").get([digest(encoder.location.revision, TEXTS[0])])
 
 
+@pytest.mark.slow
 def test_the_first_word_is_pooled_although_its_token_holds_the_prefixs_last_space(tmp_path):
     tokenizer = AutoTokenizer.from_pretrained("openai-community/gpt2", pad_token="<|endoftext|>")
     tokenizer.save_pretrained(tmp_path)

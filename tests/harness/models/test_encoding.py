@@ -56,6 +56,7 @@ def encode(request):
     return lambda texts: tokenizer(list(texts), add_special_tokens=False)["input_ids"]
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @given(texts, texts, st.lists(texts, min_size=1, max_size=3))
 def test_a_text_with_each_ending_has_the_tokens_of_the_whole(encode, start, cue, endings):
@@ -66,6 +67,7 @@ def test_a_text_with_each_ending_has_the_tokens_of_the_whole(encode, start, cue,
     assert stem == commonprefix([*encode([text]), *wholes])  # noqa: RUF071
 
 
+@pytest.mark.slow
 @given(texts, st.lists(texts, min_size=2, max_size=4))
 def test_texts_that_start_alike_have_the_tokens_of_the_whole(encode, shared, endings):
     encodings, wholes = Encodings(encode), ["The unhappy LABEL: 11\n" * 19 + shared + end for end in endings]

@@ -21,6 +21,8 @@ from kshot.settings import ModelSettings
 import tiny
 from samples import COMMAND, POOL, ROWS, inspected, kshot, kshot_process, own_files
 
+pytestmark = pytest.mark.slow
+
 
 def assert_same_rows(first, second):
     first, second = inspected(first), inspected(second)

@@ -30,6 +30,7 @@ def model(tiny_model):
     return kshot.load_model(tiny_model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prompt", "choice", "given", "scored"),
     [("Label:", "(A)", "Label", ":(A)"), ("it is un", "happy", "it is", " unhappy")],
@@ -63,6 +64,7 @@ def test_text_that_spells_a_special_token_stays_text(model):
     assert model.tokenizer.decode(job.prompt + job.choices[0]) == "a <|endoftext|> b <|endoftext|>"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -85,6 +87,7 @@ def test_a_request_may_fill_the_whole_context(model):
     assert model.score([]) == model.generate([]) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chat", [False, True])
 def test_there_is_one_start_token_and_no_end_token(tmp_path, chat):
     tiny.save(tmp_path, "llama")
@@ -104,6 +107,7 @@ def test_there_is_one_start_token_and_no_end_token(tmp_path, chat):
     assert job.choices == [tokenizer.encode(" yes", add_special_tokens=False)]
 
 
+@pytest.mark.slow
 def test_a_conversation_goes_through_the_models_own_template():
     turns = [Message("user", "2 + 2?"), Message("assistant", "four"), Message("user", "3 + 3?")]
     theirs = AutoTokenizer.from_pretrained(CHAT)
@@ -122,6 +126,7 @@ def test_a_message_cannot_end_its_own_turn():
     assert theirs.decode(tokens) == ours.render(prompt)
 
 
+@pytest.mark.slow
 def test_decoding_is_greedy_whatever_the_models_own_settings(tmp_path):
     folder = tiny.save(tmp_path, "gpt-neo")
     options = {"do_sample": True, "temperature": 5.0, "repetition_penalty": 9.0, "eos_token_id": END}
@@ -129,12 +134,14 @@ def test_decoding_is_greedy_whatever_the_models_own_settings(tmp_path):
     assert kshot.load_model(folder).generate(["One"], [], 12) == [tiny.PlainLoop(folder).generate("One", [], 12)]
 
 
+@pytest.mark.slow
 def test_a_cpu_runs_float32_whatever_the_model_was_saved_in(tmp_path):
     folder = tiny.save(tmp_path, "llama", dtype="bfloat16")
     assert kshot.load_model(folder, device="cpu").engine.model.dtype == torch.float32
     assert kshot.load_model(folder, dtype="bfloat16").engine.model.dtype == torch.bfloat16
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("architecture", ["gpt2", "llama", "gpt-neo", "t5"])
 def test_in_half_precision_scores_stay_close_and_do_not_tie(tmp_path, architecture):
     folder, choices = tiny.save(tmp_path, architecture), [f" {number}" for number in range(60)]
@@ -153,6 +160,7 @@ def test_characters_that_a_tokenizer_cannot_read_are_warned_of(caplog):
     assert "no tokens for some characters" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_model_placed_by_accelerate_gives_the_same_scores(tmp_path):
     """Its layers get accelerate's hooks, as they do when they lie on several GPUs."""
     from accelerate import cpu_offload
@@ -170,6 +178,7 @@ def test_a_model_placed_by_accelerate_gives_the_same_scores(tmp_path):
     assert model.score([("It was", [" very good"])])[0][0].logprob == expected
 
 
+@pytest.mark.slow
 def test_a_models_own_code_runs_only_on_request(tmp_path, monkeypatch):
     monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path / "modules"))
     folder = Path(tiny.save(tmp_path / "own_model"))
@@ -197,6 +206,7 @@ def test_a_masked_language_model_is_refused(tmp_path):
         kshot.load_model(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [

@@ -62,6 +62,7 @@ def open_row(page, text):
     return page.locator(".method").all()
 
 
+@pytest.mark.slow
 def test_the_filters_and_the_search(opened, file):
     page = opened(file)
     for name, kept in {
@@ -85,6 +86,7 @@ def test_the_filters_and_the_search(opened, file):
     expect(page.locator("#lines")).to_have_text("No row matches.")
 
 
+@pytest.mark.slow
 def test_each_count_in_the_tables_opens_that_many_rows(opened, file):
     page = opened(file)
     links = page.locator("[aria-label='Commonest confusions'] a, [aria-label='Rows won and lost'] a").all()
@@ -115,6 +117,7 @@ def test_the_difference_from_the_gold_answer_is_by_word(opened, tmp_path):
     assert (last.locator(".difference").count(), last.locator(".reply").inner_text()) == (0, "book a flight to Oslo")
 
 
+@pytest.mark.slow
 def test_by_keyboard_alone(opened, tmp_path):
     script = {f"ticket number {at}.": ("bug" if at % 2 else "billing", "bug", "billing") for at in range(25)}
     page = opened(kshot.report(scripted_run(tmp_path, script)[0], tmp_path / "page.html"))
@@ -130,6 +133,7 @@ def test_by_keyboard_alone(opened, tmp_path):
     expect(page.locator("#count")).to_have_text("1\u201320 of 25")
 
 
+@pytest.mark.slow
 def test_users_text_stays_text_wherever_it_is_shown(opened, tmp_path, brisk_model):
     label = "<b onclick=x>\"'$title"
     pool = [(f"{text} {MARKUP}\u202e", label if gold == "bug" else gold) for text, gold in POOL]

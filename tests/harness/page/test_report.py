@@ -108,6 +108,7 @@ def test_an_axis_holds_its_values_in_a_few_steps(values):
     assert all(0 <= axis.percent(value) <= 100 for value in values)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "options"),
     [
@@ -139,6 +140,7 @@ def test_a_board_by_its_file_or_its_results(tmp_path, brisk_model, page):
     assert not shown.select("#rows") and ROWS[0][0] not in str(shown)
 
 
+@pytest.mark.slow
 def test_a_shipped_board_by_its_name_needs_no_torch(tmp_path):
     script = "import kshot, sys; kshot.report('core', sys.argv[1]); print('torch' in sys.modules)"
     assert kshot_process("-c", script, tmp_path / "board.html", command=[sys.executable]).stdout == "False\n"

@@ -180,6 +180,7 @@ def test_what_differs_between_processes_is_caught_and_fails_the_command(tmp_path
     assert "hashlib and sorted()" in found["failures"][0]["remedy"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_every_built_in_retriever_that_can_run_passes(name, one_process):
     result = library.check(name)
@@ -190,6 +191,7 @@ def test_every_built_in_retriever_that_can_run_passes(name, one_process):
     assert [each.case for each in result.declined] == declined
 
 
+@pytest.mark.slow
 def test_it_needs_neither_a_download_nor_torch_and_says_what_stood_in(tmp_path):
     code = (
         "import sys, kshot\n"

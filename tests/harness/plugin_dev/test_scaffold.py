@@ -18,6 +18,7 @@ def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_the_plugin_installs_is_listed_and_passes_its_tests(tmp_path):
     assert "kshot check near-runs" in kshot("new-retriever", "near-runs").stderr
     pip = [sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir"]

@@ -128,6 +128,7 @@ def test_a_label_that_is_denied_or_only_contained_is_not(answer, choices):
     assert named(answer, choices) is None
 
 
+@pytest.mark.slow
 @given(st.lists(st.text(min_size=1).map(str.strip).filter(bool), min_size=1, unique=True), st.text())
 def test_any_label_names_itself_and_any_text_can_be_read(choices, text):
     assert [named(choice, choices) for choice in choices] == choices

@@ -21,6 +21,7 @@ def report(tmp_path, brisk_model):
     return kshot.evaluate(files, ["zero-shot", First], model=brisk_model, k=1)
 
 
+@pytest.mark.slow
 def test_a_report_is_a_table_in_a_notebook_and_names_stay_text(report):
     page = ElementTree.fromstring(report._repr_html_().replace("<br>", "<br/>"))
     heading, *rows = ([cell.text for cell in row] for row in page.find("table").iter("tr"))

@@ -20,6 +20,7 @@ def trec(tiny_model):
     return partial(Feedback, definition, definition.templates["udr"], kshot.load_model(tiny_model))
 
 
+@pytest.mark.slow
 def test_a_label_is_scored_among_the_choices_in_all_or_per_token(trec, tiny_model):
     pair = Demo("1", "Where ?", LABELS[2], LABELS), Demo("2", "Who ?", "Human", LABELS)
     plain = PlainLoop(tiny_model)

@@ -45,6 +45,7 @@ def test_a_copy_answers_alike_and_changes_alone(copier, retriever, tiny_encoder)
     assert prompts(twin) == prompts(Selector.fit(POOL[:6], retriever, k=3)) != before
 
 
+@pytest.mark.slow
 def test_a_pickle_holds_the_checkpoint_and_the_tokenizer(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(Path(__file__).parents[2] / "formats" / "1", tmp_path / "1"))
     selector = Selector.load("selector")

@@ -149,6 +149,7 @@ def test_random_draws_are_the_runs_for_a_query_with_the_rows_id(run, export, tmp
     ]
 
 
+@pytest.mark.slow
 def test_a_chat_models_prompts_come_in_a_new_process_without_torch_a_home_or_the_run(run, export, tmp_path, chat_model):
     model = shutil.copytree(chat_model, tmp_path / "model")
     run("-r", "bm25", "--model", model, "--max-tokens", 120, rows=ROWS + AWKWARD)
@@ -191,6 +192,7 @@ def test_a_servers_conversations_are_those_that_it_was_sent(export, tmp_path, br
     assert all(selector.messages(text) in sent for text, _ in ROWS)
 
 
+@pytest.mark.slow
 def test_a_trained_checkpoint_travels_with_the_selector(export, tmp_path, brisk_model, tiny_encoder, monkeypatch):
     files, trained = trainable.files(tmp_path, 8, instruction="Name the topic."), tmp_path / "trained"
     options = {"model": brisk_model, "encoder": tiny_encoder, "mining": False, "candidates": 2}

@@ -76,6 +76,7 @@ def link_with_dependencies(requirement, folder, done):
             link_with_dependencies(each, folder, done)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="it makes symbolic links")
 def test_a_selector_with_an_encoder_needs_nothing_but_its_requirements(tmp_path, tiny_encoder):
     selector, done = Selector.fit(POOL, f"sbert:encoder={tiny_encoder}", k=2), set()
@@ -99,6 +100,7 @@ def test_the_requirements_grow_with_what_the_retriever_uses(tmp_path, tiny_encod
     assert required(Selector.fit(POOL, f"{tmp_path}/mine.py:BM25"), tmp_path / "c") - plain == {"scikit-learn"}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="the manual's commands are for a POSIX shell")
 def test_selectors_serve_without_torch_and_inside_dspy(run, tmp_path, chat_model):
     """One test, so that the environment is made once."""

@@ -19,6 +19,7 @@ def assert_as_scored(selector, run):
     assert new and [[selector.prompt(Query(row.id, row.input))] for row in new] == [row.prompts for row in new]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "retriever", ["hybrid:encoder={},query_prefix=q: ", "rerank", "fixed", "fixed:by=clusters,encoder={}", "balanced"]
 )

@@ -19,6 +19,7 @@ def reloaded(selector, folder):
     return Selector.load(folder / "again")
 
 
+@pytest.mark.slow
 @given(steps)
 def test_after_any_changes_it_ranks_as_one_fitted_on_the_rows_that_are_left_and_no_id_recurs(changes):
     selector, rows = Selector.fit(POOL), list(POOL)

@@ -37,6 +37,7 @@ def encoded(monkeypatch):
     return seen
 
 
+@pytest.mark.slow
 @given(st.lists(sentences, min_size=1, max_size=12), sentences, st.integers(0, 14), st.integers(1, 12))
 def test_rows_fitted_or_added_are_ranked_as_rank_bm25_ranks_them(texts, query, k, fitted):
     rows = [(text, str(at)) for at, text in enumerate(texts)]
@@ -155,6 +156,7 @@ def test_only_new_rows_and_queries_are_encoded_and_the_cache_is_left_alone(
     assert not (tmp_path / "unused").exists()
 
 
+@pytest.mark.slow
 def test_queries_leave_nothing_in_memory(tiny_encoder):
     selector = Selector.fit(POOL, f"sbert:encoder={tiny_encoder}", k=1)
 

@@ -11,6 +11,7 @@ def figures(row):
     return {name: row[name] for name in ("score", "difference", "low", "high", "p") if name in row}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metric", ["accuracy", "macro-f1", "rouge-1", "bleu-1"])
 def test_run_analyze_and_leaderboard_give_the_same_interval_and_p(tmp_path, brisk_model, metric):
     rows = "".join(f"word{at % 30} thing{at % 3},{'abc'[at % 3]} x{at % 2}\n" for at in range(45))

@@ -260,6 +260,7 @@ def test_holm_lies_between_no_correction_and_bonferronis(ps):
     assert all(p <= adjusted <= min(1, p * len(ps)) for p, adjusted in zip(ps, holm(ps), strict=True))
 
 
+@pytest.mark.slow
 def test_10000_rows_need_little_memory():
     a, b = map(run, np.random.default_rng(0).integers(5000, size=(2, 10_000)))
     tracemalloc.start()
@@ -270,6 +271,7 @@ def test_10000_rows_need_little_memory():
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("title", "n", "trials"),
     [

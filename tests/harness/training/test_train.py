@@ -55,6 +55,7 @@ def assert_alike(one, other):
     assert max(abs(weight).max() for name, weight in theirs.items() if "lora_B" in name) > 2e-3
 
 
+@pytest.mark.slow
 def test_a_trained_checkpoint_is_used_and_named_in_the_record(train, files, brisk_model, tmp_path):
     training = train()
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
@@ -68,6 +69,7 @@ def test_a_trained_checkpoint_is_used_and_named_in_the_record(train, files, bris
     assert [(each["name"], each["rows"]) for each in facts["trained_on"]] == [("custom", 20)]  # 4 of 24 are held out
 
 
+@pytest.mark.slow
 def test_a_run_on_rows_that_were_trained_on_says_so(train, files, brisk_model, tmp_path, caplog):
     retriever, options = train(steps=1).retriever, {"model": brisk_model, "k": 1}
     kshot.evaluate(files, retriever, **options)
@@ -78,6 +80,7 @@ def test_a_run_on_rows_that_were_trained_on_says_so(train, files, brisk_model, t
     assert '"rows_seen": 4' in next((tmp_path / "run").rglob("result.json")).read_text()
 
 
+@pytest.mark.slow
 def test_a_real_encoder_learns_to_rank_held_out_rows_as_the_scores_do(tmp_path, brisk_model):
     files = trainable.files(tmp_path, 120, kind="generation")
     training = kshot.train(
@@ -121,6 +124,7 @@ def test_a_folder_from_before_a_setting_existed_counts_as_having_its_default(tra
         train(steps=1, anchor=0.5)
 
 
+@pytest.mark.slow
 def test_training_in_bfloat16_follows_that_in_float32(train, tmp_path):
     """With no rank loss and two candidates, the feedback's own rounding can only swap a near tie."""
     for dtype in ("float32", "bfloat16"):
@@ -138,6 +142,7 @@ def test_a_dry_run_counts_the_passes_that_training_then_makes(train, tmp_path):
     assert train(dry_run=True).to_dict()["to_compute"] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("restart", [False, True])
 def test_stopping_after_any_save_changes_nothing(train, tmp_path, monkeypatch, restart):
     options = {"steps": 2, "dropout": 0.1, "accumulation": 2, "restart": restart}
@@ -160,6 +165,7 @@ def test_stopping_after_any_save_changes_nothing(train, tmp_path, monkeypatch, r
     assert (pieces["weights_hash"], pieces["development"]) == (whole["weights_hash"], whole["development"])
 
 
+@pytest.mark.slow
 def test_after_a_kill_the_same_command_goes_on_and_scores_nothing_twice(train, files, options, tmp_path, caplog):
     longer = {"epochs": 1, "mining_epochs": 15}
     command = [sys.executable, "-m", "kshot", *arguments(files, tmp_path / "out", **options | longer)]
@@ -175,6 +181,7 @@ def test_after_a_kill_the_same_command_goes_on_and_scores_nothing_twice(train, f
     assert_alike(tmp_path / "out", tmp_path / "whole")
 
 
+@pytest.mark.slow
 def test_two_processes_share_negatives_and_train_what_one_does(train, tmp_path):
     options = {"accumulation": 2, "clip": 0.5}  # 5 queries and 15 candidates divide evenly among neither
     assert train("two", processes=2, **options).to_dict()["requests"]["computed"] > 0
@@ -223,6 +230,7 @@ def test_a_finished_folder_is_kept_whatever_comes_next(train, tmp_path):
         train(steps=1)
 
 
+@pytest.mark.slow
 def test_towers_for_each_task_serve_their_own_and_refuse_others(tmp_path, options):
     training = kshot.train("epr", ["trec", "subj"], out=tmp_path / "out", rows=8, **options)
     run = {"model": options["model"], "k": 1, "limit": 1, "pool_size": 3}

@@ -72,6 +72,7 @@ def test_one_is_chosen_within_any_limit_by_scores_that_were_seen(seed, count, ro
         )
 
 
+@pytest.mark.slow
 def test_a_board_s_contest_is_won_with_a_quarter_of_the_requests():
     (trec,) = (each for each in BENCHMARK["contests"]("core") if each.name.endswith("trec"))
     (figures,) = BENCHMARK["replayed"]([trec], 20)

@@ -72,6 +72,7 @@ def said(found):
     return " ".join(found["verdict"])
 
 
+@pytest.mark.slow
 def test_it_ships_the_least_k_that_the_model_needs_and_measures_it_on_other_rows(world):
     result = world.command("-k", 4, "--json", "--input-price", 2, "--output-price", 10)
     found, held_out, calls = json.loads(result.stdout), world.held_out(), world.server.calls
@@ -104,6 +105,7 @@ def test_it_ships_the_least_k_that_the_model_needs_and_measures_it_on_other_rows
     assert f"<h1>{found['verdict'][0]}</h1>" in without_text and not re.search(r" w\d+ w\d", without_text)
 
 
+@pytest.mark.slow
 def test_where_the_words_tell_the_label_it_ships_no_model(world):
     world.write(100, telling=True)
     found = world.tune(out=world.folder / "out")
@@ -129,6 +131,7 @@ def test_in_generation_the_rival_is_the_copied_answer(world):
     assert [(control, score) for (_, control), score in scores.items()] == [("copy", 0)]
 
 
+@pytest.mark.slow
 def test_a_stopped_tuning_goes_on_and_ends_as_an_unbroken_one(world, monkeypatch):
     world.server.respond = saying(lambda call: world.reply(call) if len(world.server.calls) <= 70 else error(401))
     with pytest.raises(KshotError):
@@ -142,6 +145,7 @@ def test_a_stopped_tuning_goes_on_and_ends_as_an_unbroken_one(world, monkeypatch
     assert resumed | {"requests": None, "usage": None} == unbroken | {"requests": None, "usage": None}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("most", [20, 60, 130])
 def test_it_ends_within_a_limit_on_requests(world, most):
     found = world.tune(max_requests=most)
@@ -155,6 +159,7 @@ def test_it_ends_within_a_limit_on_spend(world):
     assert found["score"] == 1
 
 
+@pytest.mark.slow
 def test_a_high_cap_on_replies_does_not_starve_the_measurement(world):
     """A reply that reached its cap would cost a thirtieth of the limit, and those that come have one token."""
     found = world.tune(max_spend=30, input_price=1, output_price=1000, max_new_tokens=1000, k=2)
@@ -173,6 +178,7 @@ def test_no_prompt_passes_the_limit_on_tokens_and_equal_candidates_race_once(wor
     assert {each["k"] for each in found["candidates"]} == {0, 1, 20}
 
 
+@pytest.mark.slow
 def test_a_dry_run_asks_and_writes_nothing_and_its_counts_hold(world):
     outlook = json.loads(world.command("--dry-run", "--json").stdout)
     assert "The full grid would take" in world.command("--dry-run").stdout
@@ -199,6 +205,7 @@ def test_a_group_is_in_the_pool_or_the_race_or_the_held_out_rows(world):
     assert "rows are not the task's" in kshot("verify", world.folder / "out", fails=True).output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "cause"), [("<think>" + "well " * 5000, "cut by the token cap"), ("Who knows?", "name no single label")]
 )
@@ -209,6 +216,7 @@ def test_where_no_reply_can_be_read_there_is_no_verdict_and_little_is_paid(world
     assert not (world.folder / "out").exists() and len(world.server.calls) <= 5 * 5 + 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "limit", [{}, {"max_requests": 150}, {"max_spend": 50, "input_price": 1000, "output_price": 1000}]
 )
@@ -220,6 +228,7 @@ def test_a_model_that_reasons_is_tuned_as_any_other_and_within_the_limits(world,
     assert (found["usage"]["cost"] or 0) <= limit.get("max_spend", 0)
 
 
+@pytest.mark.slow
 def test_near_copies_do_not_flatter_the_classifier(world):
     """The labels are arbitrary, so only a copy in the pool could tell one."""
     world.gold = {
@@ -234,6 +243,7 @@ def test_near_copies_do_not_flatter_the_classifier(world):
     assert model_free[0]["score"] < 0.7 and model_free[1]["estimate"]["score"] < 0.7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_a_rare_label_that_only_the_model_finds_decides(world, seed):
     draw = random.Random(seed)
@@ -248,6 +258,7 @@ def test_a_rare_label_that_only_the_model_finds_decides(world, seed):
     assert f"it finds {complaints.count('complaint')} of {len(complaints)} rows" in said(found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_the_model", [True, False])
 def test_a_choice_that_the_held_out_rows_clearly_overrule_does_not_ship(world, by_the_model):
     """Of the model and the classifier, one is good in the race and the other on the held-out rows."""

@@ -12,6 +12,7 @@ EXACT, SAMPLING = ["random", "diversity", "gc", "ld"], ["mfl", "fast-vote-k", "i
 V = unit(np.random.default_rng(0).standard_normal((60, 4))).astype(np.float32)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spec", EXACT + SAMPLING + [f"{name}:sample=3" for name in SAMPLING])
 def test_it_spends_exactly_its_budget_on_new_rows_and_repeats_itself(spec):
     make = resolve_annotator(spec).make

@@ -57,6 +57,7 @@ def log_determinant(V, Q, A, eta=1, e=1e-4, plain=False):
     return logdet(T, A) + logdet(T, queries) - logdet(T, A + queries)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "definition", "options"),
     [

@@ -23,6 +23,7 @@ def records(tmp_path):
     return made
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("function", ["fl", "gc", "ld"])
 def test_training_lowers_the_held_out_loss_and_its_checkpoint_runs_both_stages(
     function, records, tmp_path, brisk_model, tiny_encoder

@@ -48,6 +48,7 @@ def test_a_perfect_answer_scores_high_and_an_empty_one_low_without_any_download(
     assert score(metric, [Outcome("", (gold,), source)]) <= (1 / 3 if name == "sari" else 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TEXT_METRICS)
 @settings(max_examples=15)
 @given(st.lists(st.tuples(outcomes, st.integers(0, 3)), min_size=1, max_size=5).filter(lambda rows: rows[0][1]))

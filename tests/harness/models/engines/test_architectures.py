@@ -46,6 +46,7 @@ def in_order(steps):
     return [result for _, result in sorted(each for step in steps for each in step)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("architecture", "kind"), ENGINES.items())
 def test_each_architecture_gets_an_exact_engine_on_prompts_beyond_its_window(tmp_path, architecture, kind):
     engine, plain = engine_and_plain_loop(tmp_path, architecture)

@@ -42,6 +42,7 @@ def assert_agrees(model, plain, requests=REQUESTS, cap=4):
     assert model.generate(prompts, ["\n", "ou"], cap) == [plain.generate(each, ["\n", "ou"], cap) for each in prompts]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("architecture", "engine"), ENGINES.items())
 def test_text_is_answered_exactly_by_each_kind_of_engine(tmp_path, architecture, engine):
     folder = tiny.save(tmp_path, architecture)
@@ -51,11 +52,13 @@ def test_text_is_answered_exactly_by_each_kind_of_engine(tmp_path, architecture,
     assert_agrees(model, plain)
 
 
+@pytest.mark.slow
 def test_real_gpt2_agrees():
     requests = [REQUESTS[0], *REQUESTS[2:4]]
     assert_agrees(kshot.load_model(tiny.GPT2), tiny.PlainLoop(tiny.GPT2), requests, cap=6)
 
 
+@pytest.mark.slow
 def test_real_flan_t5_agrees():
     name = "google/flan-t5-small"
     assert_agrees(kshot.load_model(name), tiny.PlainLoop(name), [REQUESTS[0], ("Name a colour.", [" red"])])
@@ -81,6 +84,7 @@ tokens = st.lists(st.integers(0, 2), min_size=1, max_size=9)
 scoring_jobs = st.lists(st.builds(ScoringJob, tokens, st.lists(tokens, min_size=1, max_size=3)), min_size=1, max_size=5)
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(scoring_jobs, st.integers(1, 20), st.integers(1, 8))
 def test_any_trie_scores_exactly_however_it_is_cut_up(small_llama, jobs, batch_tokens, block_tokens):
@@ -143,6 +147,7 @@ def test_a_draft_is_what_followed_the_longest_match(text, expected):
     assert guess(text) == expected
 
 
+@pytest.mark.slow
 def test_an_engine_that_ignores_a_wide_window_is_caught_at_load(tmp_path, monkeypatch, caplog):
     folder = tiny.save(tmp_path, "mistral", sliding_window=100)
     mask = blocks.AttentionBlock._mask
@@ -161,6 +166,7 @@ def run_out_of_memory_above(model, limit, error=torch.OutOfMemoryError):
     model.engine.model.register_forward_pre_hook(check, with_kwargs=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("error", [torch.OutOfMemoryError, RuntimeError("MPS backend out of memory")])
 def test_running_out_of_memory_halves_the_batch_and_loses_nothing(tiny_model, error):
     model = kshot.load_model(tiny_model)

@@ -32,6 +32,7 @@ def test_openais_key_is_only_for_openai(monkeypatch, url, is_used):
     assert Address.parse(url).headers == ({"Authorization": f"Bearer {KEY}"} if is_used else {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("in_url", [False, True])
 @pytest.mark.parametrize(
     "echo",

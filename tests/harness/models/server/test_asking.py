@@ -33,6 +33,7 @@ def score(report):
     return report.to_dict()["results"][0]["score"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("manner", REASONERS)
 def test_a_model_that_reasons_is_given_room_and_only_its_first_request_is_paid_twice(
     evaluate, server, tmp_path, manner

@@ -9,6 +9,7 @@ from kshot.models.server.client import ATTEMPTS, retry_after
 from loopback import CUT, HANG, Reply, error, text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fault",
     [
@@ -35,6 +36,7 @@ def test_a_fault_that_lasts_ends_the_attempts(server):
     assert len(server.calls) == ATTEMPTS
 
 
+@pytest.mark.slow
 def test_a_time_out_is_retried_once(server):
     server.faults, server.respond = [HANG], lambda _: text("fine")
     assert server.model(timeout=1).generate(["x"]) == ["fine"]

@@ -85,6 +85,7 @@ def test_a_cap_on_spend_is_not_passed_though_the_server_adds_tokens_of_its_own(s
     assert len(server.calls) == 6
 
 
+@pytest.mark.slow
 def test_one_cap_holds_for_all_the_models_of_an_analysis(server, evaluate):
     with pytest.raises(CapReached):
         evaluate(with_=lambda *a, **options: kshot.analyze("transfer", *a, **options), model=["m", "n"], max_requests=8)

@@ -129,6 +129,7 @@ def test_a_content_in_parts_is_joined(server):
     assert list(server.model().answer([CHAT])) == [[(0, "Hi")]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "remedy"),
     [

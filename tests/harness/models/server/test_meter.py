@@ -46,6 +46,7 @@ def spent(calls):
     return sum(words_in(call) + ("input" not in call.body) for call in calls) / 1000
 
 
+@pytest.mark.slow
 def test_a_dry_run_sends_nothing_counts_everything_and_leaves_no_false_vector(ask, server):
     everything = {"retriever": "sbert:encoder=server:e", "metrics": judge(server), **PRICES}
     forecast = ask(api.dry_run, **everything).to_dict()
@@ -67,6 +68,7 @@ def test_a_judge_and_an_encoder_may_have_prices_of_their_own(ask, server):
     assert report.to_dict()["usage"]["cost"] == pytest.approx(spent(c for c in server.calls if c.body["model"] == "m"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("most", [3, 30, 100])
 def test_the_cap_on_requests_covers_them_all_and_a_rerun_gets_no_more(ask, server, most):
     for _ in range(3):
@@ -86,12 +88,14 @@ def test_the_cap_on_spend_is_the_job_s(ask, server):
     ask(api.evaluate, max_spend=0, **PRICES)  # all is cached, so nothing is spent
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("retriever", ["bm25", "sbert:encoder=server:e"])
 def test_a_tuning_with_a_judge_ends_within_its_limit(ask, server, tmp_path, retriever):
     found = ask(api.tune, retriever, metrics=judge(server), max_requests=100, out=tmp_path / "out").to_dict()
     assert found["limited"] and 50 < len(server.calls) <= 100
 
 
+@pytest.mark.slow
 def test_under_a_launcher_only_one_process_asks_the_server(ask, server, tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
     with socket.create_server(("127.0.0.1", 0)) as probe:

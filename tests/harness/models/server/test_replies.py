@@ -67,7 +67,7 @@ def test_each_fault_is_counted_on_every_run_and_only_those_are_asked_again(serve
         assert report.to_dict()["requests"]["computed"] == computed
         assert faults(report) == {"refused": 1, "cut": 1, "empty": 1, "unreadable": 2}
         assert result(report)["score"] == pytest.approx(1 / 6)
-        assert all(remedy in caplog.text for remedy in ("--ask-again", "--max-new-tokens", "--list-labels"))
+        assert all(remedy in caplog.text for remedy in ("--ask-again", "--max-new-tokens", "--system"))
         assert "rows.csv, line " in caplog.text
 
     assert evaluate(with_=kshot.dry_run, ask_again=True).to_compute == 5
@@ -75,6 +75,7 @@ def test_each_fault_is_counted_on_every_run_and_only_those_are_asked_again(serve
     assert result(evaluate())["score"] == 1
 
 
+@pytest.mark.slow
 def test_a_prompt_that_the_server_will_not_score_is_one_wrong_row(server, evaluate, tmp_path):
     server.respond = lambda call: FILTERED if ROWS[0][0] in str(call.body) else complete(call)
     assert faults(evaluate(ROWS[:2], chat=False, scoring="mean")) == {"refused": 1}

@@ -5,6 +5,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from loopback import MODEL, complete, error, text
 
 KEY = "sk-quite-secret-0123456789"
@@ -28,6 +30,7 @@ def everything_written(folder, *runs):
     return b"".join(contents).decode(errors="replace") + "".join(each.stdout + each.stderr for each in runs)
 
 
+@pytest.mark.slow
 def test_a_failed_run_resumes_and_leaves_the_key_nowhere(server, tmp_path, monkeypatch):
     monkeypatch.setenv("KSHOT_API_KEY", KEY)
     probe_and_two_rows = 2 + 2
@@ -53,6 +56,7 @@ def test_a_failed_run_resumes_and_leaves_the_key_nowhere(server, tmp_path, monke
     assert PASSWORD not in written
 
 
+@pytest.mark.slow
 def test_scoring_by_generation_needs_no_echo_and_is_recorded(server, tmp_path):
     server.respond = lambda _: text("good")
     finished = run(tmp_path, server.url, "--chat", "--scoring", "generation")

@@ -19,6 +19,7 @@ def forward(text, start):
     return pytest.approx((-float(model(ids, labels=labels).loss) * count, count), abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prompt", "choices", "condition"),
     [
@@ -101,6 +102,7 @@ def backwards_without_indices(call):
     return reply
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("to_a_list", "lists"),
     [

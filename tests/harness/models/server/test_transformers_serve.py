@@ -40,6 +40,7 @@ def is_listening(port):
         return connection.connect_ex(("127.0.0.1", port)) == 0
 
 
+@pytest.mark.slow
 def test_text_and_conversations_get_the_models_greedy_output(served):
     tokenizer, model = (
         AutoTokenizer.from_pretrained(MODEL),
