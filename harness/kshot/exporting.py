@@ -121,7 +121,7 @@ def _refuse_what_cannot_ship(result: Result) -> None:
             f"{result.task.template}. Export a `kshot run --template {result.task.template}`."
         )
     name = used.retriever.partition(":")[0]
-    if not file_of(used.retriever) and name not in {each["name"] for each in summaries("retriever")}:
+    if not file_of(used.retriever) and name not in {summary["name"] for summary in summaries("retriever")}:
         raise KshotError(
             f"The retriever {name} is not installed, or the run was given it as a class or an instance. "
             "Install it, or repeat the run with ./file.py:Class, which takes the model's answers from the cache."
@@ -189,7 +189,7 @@ def pick(run: Path, wanted: Mapping[str, object]) -> Record:
         raise unknown("option", strays[0], _FACETS)
     # Several cells of an analysis may hold the same record.
     settings = {"task", "protocol", "method", "seed"}
-    records = list({each.result.model_dump_json(include=settings): each for each in read_run(run)}.values())
+    records = list({record.result.model_dump_json(include=settings): record for record in read_run(run)}.values())
     for name, value in wanted.items():
         if value is None:
             continue
@@ -199,7 +199,7 @@ def pick(run: Path, wanted: Mapping[str, object]) -> Record:
             raise KshotError(f"No record in {run} matches {flag} {value}. Choose from: {there}.")
         records = matching
     if len(records) > 1:
-        raise KshotError(f"{len(records)} records in {run} match. {_choices([each.result for each in records])}")
+        raise KshotError(f"{len(records)} records in {run} match. {_choices([record.result for record in records])}")
     return records[0]
 
 
@@ -210,7 +210,7 @@ def _choices(results: Sequence[Result]) -> str:
         return "No option tells them apart. Give the folder of one record, which holds its result.json."
     scores = ["{} {:.3f}".format(*next(iter(result.metrics.items()))) for result in results]
     width = max(map(len, flags))
-    lines = [f"  {each:{width}}   ({score})" for each, score in zip(flags, scores, strict=True)]
+    lines = [f"  {line:{width}}   ({score})" for line, score in zip(flags, scores, strict=True)]
     more = [f"  and {len(lines) - _MOST_LISTED} more"] if len(lines) > _MOST_LISTED else []
     return "\n".join(["Choose one by adding:", *lines[:_MOST_LISTED], *more])
 
@@ -254,7 +254,7 @@ def _check_prompts(
 
 
 def _check_checkpoints(bundle: Bundle, record: Record) -> None:
-    recorded = {each.weights_hash for each in record.result.method.checkpoints}
+    recorded = {checkpoint.weights_hash for checkpoint in record.result.method.checkpoints}
     for name, place in bundle.borrowed.checkpoints.items():
         if recorded and Manifest.model_validate_json(bundle.files[f"{place}/{MANIFEST}"]).weights_hash not in recorded:
             raise KshotError(

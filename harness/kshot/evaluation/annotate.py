@@ -63,7 +63,7 @@ def annotate(
     _check_enough(sheet, files, budget)
 
     positions = _choose(stage, sheet, files, settings, whole_number("seed", seed, 0))
-    rows = [{**sheet.unlabelled[at].cells, sheet.target: ""} for at in positions]
+    rows = [{**sheet.unlabelled[position].cells, sheet.target: ""} for position in positions]
     kept = [item.cells for item in sheet.labelled] if with_labelled else []
     write_table(path, list(dict.fromkeys([*sheet.columns, *(name for row in kept for name in row)])), [*kept, *rows])
     log.info(
@@ -123,4 +123,4 @@ def _choose(stage: Stage, sheet: Sheet, files: Files, settings: Settings, seed: 
     meter.log()
     if chosen.approximation:
         log.warning("The annotator %s took a short cut: %s.", name, chosen.approximation)
-    return [at - known for at in chosen.positions]
+    return [position - known for position in chosen.positions]

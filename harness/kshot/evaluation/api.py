@@ -120,10 +120,10 @@ def numbered(methods: Sequence[Named], specs: Sequence[Any]) -> list[Named]:
     """Instances go by their class's name, so a second one of a class needs a number."""
     names = [method.name for method in methods]
     return [
-        replace(method, name=f"{method.name}#{names[: at + 1].count(method.name)}")
-        if method.name in names[:at] and not isinstance(specs[at], str)
+        replace(method, name=f"{method.name}#{names[: position + 1].count(method.name)}")
+        if method.name in names[:position] and not isinstance(specs[position], str)
         else method
-        for at, method in enumerate(methods)
+        for position, method in enumerate(methods)
     ]
 
 

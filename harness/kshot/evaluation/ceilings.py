@@ -61,9 +61,9 @@ class BestFeedback(Ceiling):
         pairs = [(row.answered(), demo) for row, demos in zip(task.rows, shortlists, strict=True) for demo in demos]
         feedback = Feedback(task.definition, task.template, setting.model, setting.spent, setting.prompt.max_tokens)
         scores = iter(feedback.scores(pairs))
-        position = {demo.id: at for at, demo in enumerate(task.pool)}
-        ranked = [sorted((-next(scores), position[demo.id]) for demo in demos) for demos in shortlists]
-        return [[task.pool[at] for _, at in each[:k]] for each in ranked]
+        position_of = {demo.id: position for position, demo in enumerate(task.pool)}
+        ranked = [sorted((-next(scores), position_of[demo.id]) for demo in demos) for demos in shortlists]
+        return [[task.pool[position] for _, position in rows[:k]] for rows in ranked]
 
 
 _CEILINGS = dict(zip(CEILINGS, (BestFeedback, Leak), strict=True))
@@ -88,6 +88,6 @@ def resolve_any(spec: Any) -> Method[Retriever] | Oracle:
 def with_ceilings(retrievers: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """For `kshot list retrievers`."""
     return [
-        *({**each, "ceiling": False} for each in retrievers if each["name"] not in _CEILINGS),
+        *({**retriever, "ceiling": False} for retriever in retrievers if retriever["name"] not in _CEILINGS),
         *({**summary(name, kind), "ceiling": True} for name, kind in _CEILINGS.items()),
     ]

@@ -79,12 +79,12 @@ class Chooser:
             options=annotator.options,
             encoders=resources.encoders,
             checkpoints=self._checkpoints(resources),
-            chosen=[demos[at].id for at in chosen.positions],
+            chosen=[demos[position].id for position in chosen.positions],
             approximation=chosen.approximation,
             draw=draw,
         )
         # A new Task finds its twins again. The rows keep their order, so a budget of the whole pool changes nothing.
-        return Pool(replace(self._task, pool=[demos[at] for at in sorted(chosen.positions)]), used, spent)
+        return Pool(replace(self._task, pool=[demos[position] for position in sorted(chosen.positions)]), used, spent)
 
     def _checkpoints(self, resources: Resources) -> list[CheckpointFacts]:
         return [

@@ -43,18 +43,15 @@ class Runner:
         self._planned += trials
         return trials
 
-    def run(self, cells: Sequence[Variant], model: Model) -> list[Performance]:
-        """The model gets the requests of all cells at once, so that it can share work."""
-        trials = _trials(cells)
-        answers = self.answer(trials, model)
-        return by_method(
-            replace(
-                Performance.of(evaluator.record_of(trial, answers, model), trial.task.metrics, cell.label),
-                facts=cell.facts,
-            )
-            for cell in cells
-            for trial in cell.trials
-        )
+    def run(self, variants: Sequence[Variant], model: Model) -> list[Performance]:
+        """The model gets the requests of all variants at once, so that it can share work."""
+        answers, performances = self.answer(_trials(variants), model), []
+        for variant in variants:
+            for trial in variant.trials:
+                record = evaluator.record_of(trial, answers, model)
+                performance = Performance.of(record, trial.task.metrics, variant.label)
+                performances.append(replace(performance, facts=variant.facts))
+        return by_method(performances)
 
     def answer(self, trials: Sequence[Trial], model: Model) -> dict[Request, Answer]:
         return evaluator.asker(trials, model, self._answering).answer(requests(trials))
@@ -68,9 +65,9 @@ class Runner:
         model.meter.log()
         return {"computed": spent.computed, "cached": spent.cached}
 
-    def forecast(self, cells: Sequence[Variant], model: Model) -> Forecast:
+    def forecast(self, variants: Sequence[Variant], model: Model) -> Forecast:
         """What `run` would compute."""
-        return forecast(_trials(cells), model)
+        return forecast(_trials(variants), model)
 
     def _warn(self, messages: Iterable[str]) -> None:
         for message in messages:
@@ -87,9 +84,8 @@ def run_grids(grids: Sequence[Grid], out: str | Path | None, noted: Mapping[str,
     performances = runner.run([Variant(runner.plan(grid, model)) for grid in grids], model)
     report = Report(performances, runner.finish(performances, model), model.meter.bill)
     if folder:
-        storage.write_run(
-            folder, [record for each in performances for record in each.whole], {**noted, **report.to_dict()}
-        )
+        records = [record for performance in performances for record in performance.whole]
+        storage.write_run(folder, records, {**noted, **report.to_dict()})
         log.info("See the rows with: kshot inspect %s", folder)
     return report
 
@@ -99,17 +95,20 @@ def forecast_grids(grids: Sequence[Grid], model: Model) -> Forecast:
     return runner.forecast([Variant(runner.plan(grid, model)) for grid in grids], model)
 
 
-def _trials(cells: Sequence[Variant]) -> list[Trial]:
-    return [trial for cell in cells for trial in cell.trials]
+def _trials(variants: Sequence[Variant]) -> list[Trial]:
+    return [trial for variant in variants for trial in variant.trials]
 
 
 def _about_records(performances: Sequence[Performance]) -> Iterator[str]:
     """Each caution once, with the cells that it holds in, unless those are all."""
     for own in by_task(performances).values():
-        found = [(text, each.cell) for each in own for record in each.whole for text in cautions.about_record(record)]
-        for text, places in grouped(found, lambda each: each[0]).items():
-            cells = dict.fromkeys(cell for _, cell in places)
-            yield text if set(cells) == {each.cell for each in own} else f"{text} ({', '.join(cells)})"
+        cells_with: dict[str, dict[str, None]] = {}
+        for performance in own:
+            for caution in (caution for record in performance.whole for caution in cautions.about_record(record)):
+                cells_with.setdefault(caution, {})[performance.cell] = None
+        for caution, cells in cells_with.items():
+            everywhere = set(cells) == {performance.cell for performance in own}
+            yield caution if everywhere else f"{caution} ({', '.join(cells)})"
 
 
 def forecast(trials: Sequence[Trial], model: Model) -> Forecast:
@@ -141,8 +140,7 @@ def _task(trial: Trial, model: Model) -> TaskForecast:
 def _methods(
     trials: Sequence[Trial], cached: Mapping[Request, Answer], model: Model, prices: Prices
 ) -> Iterator[MethodForecast]:
-    for names, own in grouped(
-        trials, lambda trial: (trial.task.name, trial.method.retriever, trial.protocol.k)
-    ).items():
+    methods = grouped(trials, lambda trial: (trial.task.name, trial.method.retriever, trial.protocol.k))
+    for names, own in methods.items():
         per_query = fmean(prices.of(trial.usage(cached, model)) / len(trial.built) for trial in own)
         yield MethodForecast(model.identity.name, *names, 1000 * per_query)

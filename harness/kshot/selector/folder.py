@@ -29,7 +29,7 @@ _OWN_FILES = {MANIFEST: json_with("files")}
 FileBytes = dict[str, bytes]
 """Contents by relative path, with forward slashes."""
 
-_LEFT_BY_A_SAVE = re.compile(rf"data-[0-9a-f]{{16}}|\.{re.escape(MANIFEST)}\.[0-9a-f]+")
+_LEFT_BY_A_SAVE = re.compile(r"data-[0-9a-f]{16}")
 
 
 class _Manifest(Stored):
@@ -145,7 +145,7 @@ def unpacked(files: Mapping[str, bytes]) -> Iterator[Path]:
         try:
             yield place
         finally:  # a plugin's folder is put on the path, where anyone could make it anew
-            sys.path[:] = [each for each in sys.path if not Path(each).is_relative_to(place)]
+            sys.path[:] = [entry for entry in sys.path if not Path(entry).is_relative_to(place)]
 
 
 def _last_save(folder: Path) -> tuple[int, int] | None:

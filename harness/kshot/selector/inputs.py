@@ -25,9 +25,9 @@ ROWS = "rows, such as [(text, target)]"
 
 
 def queries(recipe: Recipe, inputs: Sequence[object]) -> list[Query]:
-    found = [query(recipe, each) for each in inputs]
-    by_id = {each.id: each for each in found}
-    if clash := next((each.id for each in found if by_id[each.id] != each), None):
+    found = [query(recipe, given) for given in inputs]
+    by_id = {asked.id: asked for asked in found}
+    if clash := next((asked.id for asked in found if by_id[asked.id] != asked), None):
         raise KshotError(f"Two different queries have the id {clash!r}. Give each its own.")
     return found
 
@@ -68,7 +68,10 @@ def reply(given: object) -> str:
 def demos(recipe: Recipe, rows: object, pool: Sequence[Demo] = ()) -> list[Demo]:
     """Further rows for this pool."""
     taken, found = {demo.id for demo in pool}, []
-    names, used = (f"{'added' if pool else 'pool'}-{at}" for at in count(len(pool) + 1)), taken | set(recipe.added)
+    names, used = (
+        (f"{'added' if pool else 'pool'}-{number}" for number in count(len(pool) + 1)),
+        taken | set(recipe.added),
+    )
     for number, row in enumerate(several(rows, ROWS), 1):
         try:
             demo = _demo(recipe, row, next(name for name in names if name not in used))
@@ -84,7 +87,7 @@ def demos(recipe: Recipe, rows: object, pool: Sequence[Demo] = ()) -> list[Demo]
 
 def without(pool: Sequence[Demo], ids: Sequence[object]) -> list[Demo]:
     known = {demo.id for demo in pool}
-    if strays := [each for each in ids if not isinstance(each, str) or each not in known]:
+    if strays := [id_ for id_ in ids if not isinstance(id_, str) or id_ not in known]:
         raise KshotError(f"No row has the id {strays[0]!r:.60}. Give the `id` of a Demo in `pool` or from `select`.")
     if len(unwanted := set(ids)) == len(pool):
         raise KshotError("That would leave no rows to choose from. Add the new rows first.")
@@ -168,7 +171,7 @@ def _cell(columns: Columns, slot: str, row: Mapping[Any, Any]) -> str:
 
 
 def _choices(given: object) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(_text(each).strip() for each in several(given, "options")))
+    return tuple(dict.fromkeys(_text(option).strip() for option in several(given, "options")))
 
 
 def _text(given: object) -> str:

@@ -238,13 +238,8 @@ class Selector:
 
     def __getstate__(self) -> _Pickled:
         """The files of its folder. A retriever that has no name to be found by is pickled itself."""
-        bundle = self._index.bundle
-        return (
-            bundle.as_files(),
-            self._method if self._pipeline.options is None else None,
-            self._models.settings,
-            self._seen,
-        )
+        method = self._method if self._pipeline.options is None else None
+        return self._index.bundle.as_files(), method, self._models.settings, self._seen
 
     def __setstate__(self, state: _Pickled) -> None:
         files, method, settings, seen = state

@@ -116,9 +116,8 @@ class TuningForecast(Document):
 
     def blocks(self) -> Iterator[Words]:
         yield Words(f"{len(self.candidates)} candidates", "bold")
-        for name, own in grouped(
-            self.candidates, lambda candidate: candidate.name if candidate.control else candidate.retriever
-        ).items():
+        lines = grouped(self.candidates, lambda candidate: candidate.name if candidate.control else candidate.retriever)
+        for name, own in lines.items():
             ks = sorted(candidate.k for candidate in own if candidate.needs_model and candidate.k)
             yield Words(f"{name}, k = {', '.join(map(str, ks))}" if ks else name)
         if self.starting < len(self.candidates):

@@ -36,9 +36,8 @@ class Described(Stored):
         prompt = f"{self.retriever}, k = {self.k}" if self.k else self.retriever
         if self.control is None:
             return prompt
-        return "no model: " + {VOTE: f"vote of {prompt}", COPY: f"copy of {self.retriever}"}.get(
-            self.control, self.control
-        )
+        with_demos = {VOTE: f"vote of {prompt}", COPY: f"copy of {self.retriever}"}
+        return f"no model: {with_demos.get(self.control, self.control)}"
 
 
 class Raced(Described):
