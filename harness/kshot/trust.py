@@ -22,14 +22,14 @@ _CREDENTIAL = re.compile(
 _PASSWORD_IN_A_URL = re.compile(r"(?<=://)[^/\s]*@")
 
 
-def require_trust(source: str, specs: Iterable[str | None], trusted: bool, flag: str = "--trust-remote-code") -> None:
+def require_trust(source: str, specs: Iterable[str | None], trusted: bool) -> None:
     """Refuse those of a file's metrics, retrievers or annotators that could do harm. `source` names the file."""
     for spec in () if trusted else filter(None, specs):
         for pattern, power in _POWERS.items():
             if re.search(pattern, spec):
                 raise KshotError(
                     f"{source} names {without_credentials(spec)}, which {power}. That is not done unasked: "
-                    f"if you trust it, pass {flag}."
+                    "if you trust it, pass --trust-remote-code."
                 )
 
 

@@ -68,7 +68,8 @@ class Trial:
         """The trial on some of its rows."""
         task = replace(self.task, rows=self.task.rows[start:stop])
         ranked, built = self.ranked[start:stop], self.built[start:stop]
-        return replace(self, task=task, task_facts=facts.task_facts(task), ranked=ranked, built=built)
+        about = self.task_facts.model_copy(update=facts.row_facts(task))  # a large pool is slow to hash
+        return replace(self, task=task, task_facts=about, ranked=ranked, built=built)
 
     def guesses(self) -> list[dict[str, Guess]]:
         """For each row, what each control answers."""

@@ -38,10 +38,10 @@ def read_written(path: Path, model: type[M], kind: str, migrate: Migration = dic
         raise KshotError("\n  ".join([f"{path} is not a valid {kind}:", *problems[:10]])) from None
 
 
-def read_stored(path: Path, model: type[M], remedy: str = _REPEAT, migrate: Migration = dict) -> M:
+def read_stored(path: Path, model: type[M], remedy: str = _REPEAT) -> M:
     """A JSON file of kshot's own. A fault in it is damage."""
     with intact(path, remedy):
-        return validated(migrate(read_unconverted(path, remedy)), model, path)
+        return validated(read_unconverted(path, remedy), model, path)
 
 
 def read_unconverted(path: Path, remedy: str = _REPEAT) -> dict[str, Any]:

@@ -35,14 +35,21 @@ def task_facts(task: Task) -> TaskFacts:
         template=task.template_name,
         source=task.source,
         pool_size=len(task.pool),
-        rows=len(task.rows),
         # Without defaults and at format 1, so that a later format leaves the hash of an unchanged task as it is.
         definition_hash=digest(task.definition.model_dump(mode="json", exclude_defaults=True) | {"format": 1}),
         pool_hash=digest([(demo.id, demo.text, demo.target) for demo in task.pool]),
-        rows_hash=digest([(row.query.id, row.query.text, row.query.choices, row.references) for row in task.rows]),
         revision=task.revision,
-        near_copies=None if task.originals is None else _near_copies(task, task.originals),
+        **row_facts(task),
     )
+
+
+def row_facts(task: Task) -> dict[str, Any]:
+    """The fields of `TaskFacts` that depend on the evaluation rows."""
+    return {
+        "rows": len(task.rows),
+        "rows_hash": digest([(row.query.id, row.query.text, row.query.choices, row.references) for row in task.rows]),
+        "near_copies": None if task.originals is None else _near_copies(task, task.originals),
+    }
 
 
 def _near_copies(task: Task, originals: Mapping[str, str]) -> int:

@@ -14,7 +14,7 @@ from kshot.io.content import read_bytes
 from kshot.io.folder import check_folder, claimed, json_with
 from kshot.io.hashing import digest
 from kshot.io.limits import FILE_BYTES
-from kshot.io.versioned import Stored, intact, read_stored, read_unconverted
+from kshot.io.versioned import Stored, intact, read_stored, read_unconverted, validated
 from kshot.results.records import FORMAT, Origin, Record, Result, RunFile, Sample, Text, Textless
 
 RUN, RESULT, ORIGIN, TUNING = "run.json", "result.json", "origin.json", "tuning.json"
@@ -69,8 +69,9 @@ def read_record(folder: Path) -> Record:
 
 
 def read_textless(folder: Path, limit: int = FILE_BYTES) -> Textless:
-    result = read_stored(folder / RESULT, Result, migrate=migrations.result)
     stored = read_unconverted(folder / RESULT)
+    with intact(folder / RESULT):
+        result = validated(migrations.result(stored), Result, folder / RESULT)
     with intact(folder / SAMPLES):
         lines = read_lines(folder / SAMPLES, limit)
         return Textless(result, [Sample.model_validate(migrations.sample(line, stored)) for line in lines])

@@ -103,10 +103,8 @@ def _of_the_plugin(bundle: Bundle) -> list[str]:
     if modules := libraries_of(bundle.files):
         providers = packages_distributions()
         return [name for module in modules for name in providers.get(module, ())]
-    names = [
-        bundle.recipe.pipeline.retriever.partition(":")[0],
-        (bundle.recipe.pipeline.options or {}).get("by"),
-    ]  # as `rerank` has
+    pipeline = bundle.recipe.pipeline
+    names = [pipeline.retriever.partition(":")[0], (pipeline.options or {}).get("by")]  # `by` as `rerank` has it
     return [point.dist.name for name, point in installed("retriever").items() if name in names and point.dist]
 
 

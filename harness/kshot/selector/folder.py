@@ -158,7 +158,7 @@ def _last_save(folder: Path) -> tuple[int, int] | None:
 
 def _in_use(folder: Path) -> str | None:
     try:
-        return _manifest(folder).data
+        return data_of(folder).name
     except KshotError:
         return None
 
