@@ -94,6 +94,19 @@ def nl2bash(files: Downloads, split: str) -> Frame:
     return _frame(f"NL2Bash {split}.nl", rows, "line")
 
 
+def intents(files: Downloads, split: str) -> Frame:
+    return _labelled_lines(split, files[f"{split}/seq.in"], files[f"{split}/label"])
+
+
+def tweeteval(files: Downloads, split: str) -> Frame:
+    return _labelled_lines(split, files[f"{split}_text.txt"], files[f"{split}_labels.txt"])
+
+
+def _labelled_lines(split: str, texts: Path, labels: Path) -> Frame:
+    rows = [{"text": text, "label": label} for text, label in zip(_lines(texts), _lines(labels), strict=True)]
+    return _frame(f"{split} ({texts.name})", rows, "line")
+
+
 def _lines(path: Path) -> list[str]:
     return path.read_text(encoding="utf-8").removesuffix("\n").split("\n")
 
@@ -102,4 +115,6 @@ def _frame(name: str, rows: Sequence[Mapping[str, Any]], unit: str = "row") -> F
     return Frame(name, list(rows[0]) if rows else [], rows, range(1, len(rows) + 1), unit)
 
 
-READERS: dict[str, LayoutReader] = {reader.__name__: reader for reader in (geoquery, nl2bash, scan, smcalflow, snips)}
+READERS: dict[str, LayoutReader] = {
+    reader.__name__: reader for reader in (geoquery, intents, nl2bash, scan, smcalflow, snips, tweeteval)
+}

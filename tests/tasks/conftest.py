@@ -41,7 +41,8 @@ def on_small_files(tmp_path, monkeypatch):
 
 def save(path, task):
     path.parent.mkdir(parents=True, exist_ok=True)
-    content = FILES.get(path.name)
+    split = f"{path.parents[1].name.lower()}/{path.parent.name.partition('_')[0]}"  # as in hwu64/train
+    content = FILES.get(split, FILES).get(path.name)
     if path.suffix == ".sqlite":
         with closing(sqlite3.connect(path)) as database:
             database.execute("CREATE TABLE IF NOT EXISTS BORDER (A, B)")

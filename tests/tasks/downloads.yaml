@@ -44,3 +44,20 @@ train.jsonl:
   - {question: "A box has 600 pins. How many have two?", answer: "2 * 600 = <<2*600=1200>>1,200 pins.\n#### 1,200"}
 test.jsonl:
   - {question: "Bo eats 1 of 3 figs. How many are left?", answer: "3 - 1 = <<3-1=2>>2\n#### 2"}
+dev.csv: "question_text,decomposition\r\nred cubes?,return cubes ;return #1 that are  red\r\nany cones?,return cones\r\n"
+hwu64/train:
+  seq.in: "wake me at six\n"
+  label: "alarm_set\n"
+hwu64/test:
+  seq.in: "is it raining\n"
+  label: "weather_query\n"
+clinc150/train:
+  seq.in: "toss one for me\n"
+  label: "flip_coin\n"
+clinc150/test:
+  seq.in: "certainly\n"
+  label: "yes\n"
+train_text.txt: "@user what a fine day \n"
+train_labels.txt: "0\n"
+test_text.txt: "@user you are a clown \n"
+test_labels.txt: "1\n"

@@ -20,8 +20,13 @@ GEOQUERY = {
     "how vast is new elm": ["SELECT AREA FROM STATE WHERE NAME = 'new elm' ;"],
     "does oak touch ash": ["SELECT 1 FROM BORDER WHERE A = 'oak' AND B = 'ash' ;"],
 }
+CLINC150 = {"toss one for me": ["flip_coin"], "certainly": ["yes"]}
+HWU64 = {"wake me at six": ["alarm_set"], "is it raining": ["weather_query"]}
 READ_AS = {
-    "clinc150": {"toss one for me": ["flip_coin"], "certainly": ["yes"]},
+    "break_qdmr": {"red cubes?": ["return cubes 2#) return #1 that are red"], "any cones?": ["return cones"]},
+    **dict.fromkeys(["clinc150", "clinc150_5shot", "clinc150_10shot"], CLINC150),
+    **dict.fromkeys(["hwu64_5shot", "hwu64_10shot"], HWU64),
+    "tweet_eval_offensive": {"@user what a fine day": ["inoffensive"], "@user you are a clown": ["offensive"]},
     "cogs": {"Ana sang .": ["sing . agent ( x _ 1 , Ana )"], "Bo ran .": ["run . agent ( x _ 1 , Bo )"]},
     "e2e_nlg": {
         "name[Elm], food[Thai]": ["Elm serves Thai food."],
