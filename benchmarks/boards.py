@@ -18,9 +18,9 @@ from kshot.leaderboards.entries import submissions_in
 TRAINING_DATA = {
     "udr": "800 rows each of 16 tasks, with SmolLM2-135M's feedback. They include trec, sst5, subj, agnews, smcalflow "
     "and e2e.",
-    "fitted": "Its settings for generation were tuned on development rows of geoquery_question, snips, "
-    "smcalflow_first, nl2bash and cogs. There is no record of the data behind its settings for labels, so count trec, "
-    "clinc150 and sst5 too. It is fitted to each task's pool when it indexes.",
+    "fitted": "It is fitted to each task's pool, and chooses its settings there. The values that it chooses among were "
+    "settled on development rows of trec, sst5, sst2, subj, agnews, clinc150, hwu64, geoquery_question, snips, "
+    "smcalflow_first, nl2bash, cogs and e2e_nlg.",
     **{f"insquad-{name}": "1,389 HotpotQA questions, with model-written paraphrases" for name in ("fl", "gc", "ld")},
 }
 

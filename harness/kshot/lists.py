@@ -31,3 +31,13 @@ def grouped(values: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     for value in values:
         groups.setdefault(key(value), []).append(value)
     return groups
+
+
+def numbered(values: Iterable[T]) -> list[tuple[T, int]]:
+    """Each value with the number of equal ones before it."""
+    seen: dict[T, int] = {}
+    pairs = []
+    for value in values:
+        seen[value] = seen.get(value, -1) + 1
+        pairs.append((value, seen[value]))
+    return pairs

@@ -45,9 +45,15 @@ def board(stored: Content) -> Content:
 
 
 def result(stored: Content) -> Content:
-    """A record's result.json."""
-    if (version := stored["format"]) not in (1, 2):
-        return stored
+    """A record's result.json. Before format 4, no regression chose its settings."""
+    if stored["format"] in (1, 2):
+        stored = _result_in_format_3(stored, stored["format"])
+    if stored["format"] == 3:
+        stored = stored | {"format": 4, "method": stored["method"] | {"ridge": "fixed"}}
+    return stored
+
+
+def _result_in_format_3(stored: Content, version: int) -> Content:
     method, counts, under = stored["method"], stored["counts"], stored.get("selected_under")
     fitted = method["retriever"].partition(":")[0] == "fitted" and method["options"].get("encoder") != "none"
     return stored | {
@@ -105,8 +111,14 @@ def _without(stored: Any, defaults: Content) -> Any:
 
 def selector(recipe: Content, models: Content, version: int) -> tuple[Content, Content]:
     """A selector's recipe.json and models.json, whose version is in its selector.json."""
-    if version >= 3:
-        return recipe, models
+    if version < 3:
+        recipe, models = _selector_in_format_3(recipe, models)
+    if version < 4:
+        recipe = recipe | {"pipeline": recipe["pipeline"] | {"ridge": "fixed"}}
+    return recipe, models
+
+
+def _selector_in_format_3(recipe: Content, models: Content) -> tuple[Content, Content]:
     exported, prompt, options = recipe.get("columns") is not None, recipe["prompt"], recipe["options"]
     copies = exported and recipe["task"]["kind"] == "generation"
     predictor = recipe.get("predictor", {"by": "copy" if copies else "vote", "encoder": None})

@@ -11,7 +11,8 @@ from typing import Any, Self
 
 from kshot.io.versioned import Stored
 from kshot.models.base import Dialect
-from kshot.predictor import VOTE
+from kshot.plugin.protocols import Ridge
+from kshot.predictor import CLASSIFIER
 from kshot.settings import PromptSettings
 
 
@@ -25,8 +26,9 @@ class ModelCall(Stored):
 
 
 class Pipeline(Stored):
-    control: str = VOTE  # what the predictor answers by
+    control: str = CLASSIFIER  # what the predictor answers by
     encoder: str | None = None  # of the predictor's classifier
+    ridge: Ridge = "chosen"  # how the regressions of the predictor and the retriever get their settings
     threshold: float | None = None  # the least confidence at which the predictor answers; None always asks the model
     retriever: str  # as `-r` takes it
     options: dict[str, Any] | None  # with the defaults of the day; None for a class or an instance

@@ -1,11 +1,12 @@
 """The one way to answer without a language model. A run measures it as its controls, and a selector ships it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from kshot.plugin import Context, Demo, KernelRidge, Query
+from kshot.classifier import Classifier
+from kshot.plugin import Context, Demo, Query
 
 MAJORITY, CLASSIFIER, WITH_ENCODER, VOTE, COPY = "majority", "classifier", "classifier+encoder", "vote", "copy"
 CONTROLS = {  # from the simplest
@@ -17,8 +18,12 @@ CONTROLS = {  # from the simplest
 }
 
 
+_RECURRING = 0.25
+_LEAST_SURE = 0.5  # of any label, for a predictor that may abstain
+
+
 class Guess(NamedTuple):
-    """`confidence` is from 0 to 1. It ranks guesses by how often they are right, and is not a probability."""
+    """`confidence` is the probability that `label` is exactly the right answer."""
 
     label: str
     confidence: float
@@ -30,35 +35,34 @@ def commonest(rows: Sequence[Demo]) -> Guess:
     return Guess(answer, count / len(rows))
 
 
-class Predictor:
-    """Guesses from one pool. Its classifier is kernel ridge regression, on words and, with an encoder, embeddings."""
+def answers_recur(pool: Sequence[Demo]) -> bool:
+    """Whether many rows share their answer with another, so that the pool may well hold a new input's."""
+    counts = Counter(demo.target for demo in pool)
+    return sum(count for count in counts.values() if count > 1) > _RECURRING * len(pool)
 
-    def __init__(self, pool: Sequence[Demo], context: Context) -> None:
-        self._pool, self._context = pool, context
-        self.classifier = cache(self._fit)
+
+class Predictor:
+    """Guesses from one pool. `abstain` is the label for an input that fits no other."""
+
+    def __init__(self, pool: Sequence[Demo], context: Context, abstain: str | None = None) -> None:
+        self._pool, self.abstain = pool, abstain
+        self.classifier = cache(lambda encoder: Classifier(pool, context, encoder, abstain))
 
     @cached_property
     def majority(self) -> Guess:
         return commonest(self._pool)
 
-    def chances(self, queries: Sequence[Query], encoder: str | None) -> list[dict[str, float]]:
-        """For each query, the classifier's estimate for each of the pool's answers."""
-        classifier = self.classifier(encoder)
-        estimates = classifier.estimates([query.text for query in queries])
-        return [dict(zip(classifier.features, estimate.p.tolist(), strict=True)) for estimate in estimates]
+    def chances(self, queries: Sequence[Query], encoder: str | None) -> Iterator[dict[str, float]]:
+        return self.classifier(encoder).chances([query.text for query in queries])
 
     def guess(self, control: str, chances: Mapping[str, float], demos: Sequence[Demo]) -> Guess:
         """`demos` are those of the query's prompt, best first. Without any, the classifier answers for a vote."""
         if control == MAJORITY:
             return self.majority
-        if control in (CLASSIFIER, WITH_ENCODER) or not demos:
-            label = max(chances, key=lambda label: round(chances[label], 6), default=self.majority.label)
-            return Guess(label, chances.get(label, 0))
-        label = demos[0].target if control == COPY else commonest(demos).label
-        # Agreement alone would not do for a confidence: the demonstrations of `fitted` nearly always agree.
-        agreement = sum(demo.target == label for demo in demos) / len(demos)
-        return Guess(label, (agreement + chances.get(label, 0)) / 2)
-
-    def _fit(self, encoder: str | None) -> KernelRidge:
-        texts, answers = [demo.text for demo in self._pool], [[demo.target] for demo in self._pool]
-        return KernelRidge(texts, answers, self._context, encoder)
+        if control in (VOTE, COPY) and demos:
+            label = demos[0].target if control == COPY else commonest(demos).label
+        else:
+            label = next(iter(chances), self.majority.label)
+            if self.abstain is not None and chances.get(label, 0) < _LEAST_SURE:
+                label = self.abstain
+        return Guess(label, chances.get(label, 0.0))

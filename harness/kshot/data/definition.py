@@ -3,6 +3,7 @@
 Those are filled in before validation. As defaults of the fields, they would change the hashes of existing tasks.
 """
 
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -76,6 +77,8 @@ class Definition(Strict):
     instruction: str = ""  # for retrievers; the model is shown the template's `preamble`
     answers: AnswerKind = "text"  # of a generation task
     labels: list[str] = []  # of a classification task, or those that sets are made of
+    descriptions: dict[str, str] = {}  # of some of the labels
+    abstain: str | None = None  # the label for an input that fits no other
     decoding: Decoding | None = None  # a generation task without it gets one from its answers, when it is loaded
     metrics: list[str] = Field(min_length=1)  # retrievers are compared on the first
     templates: dict[str, Template] = Field(min_length=1)  # the first is the default
@@ -94,6 +97,10 @@ class Definition(Strict):
             raise ValueError("Add `labels`, as in `labels: [billing, refund]`: a classification task needs them")
         if self.labels and self.kind != "classification" and self.answers != "set":
             raise ValueError("`labels` belongs in a classification task, or beside `answers: set`. Remove it")
+        if self.abstain is not None and (self.kind != "classification" or self.abstain not in self.labels):
+            raise ValueError(f"`abstain` must be one of a classification task's labels. Add {self.abstain!r} to them")
+        if strays := [label for label in self.descriptions if label not in self.labels]:
+            raise ValueError(f"`descriptions` has {strays[0]!r}, which is not among the labels. Correct or remove it")
         for name, template in self.templates.items():
             if template.verbalizers and set(template.verbalizers) != set(self.labels):
                 raise ValueError(f"the verbalizers of template {name!r} must cover exactly the labels {self.labels}")
@@ -124,6 +131,14 @@ class Definition(Strict):
     def words(self, template: Template) -> tuple[str, ...]:
         """The word that a template shows for each label."""
         return tuple(template.verbalizers.get(label, label) for label in self.labels)
+
+    def described(self, template: Template, descriptions: Mapping[str, str]) -> dict[str, str]:
+        """The word for each label but the abstaining one, with its description if it has one."""
+        words = zip(self.labels, self.words(template), strict=True)
+        return {word: descriptions.get(label, "") for label, word in words if label != self.abstain}
+
+    def abstains_with(self, template: Template) -> str | None:
+        return self.abstain and template.verbalizers.get(self.abstain, self.abstain)
 
 
 def own_definition(template: Template, instruction: str, **keys: Any) -> Definition:

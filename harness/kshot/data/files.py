@@ -41,6 +41,8 @@ class Files:
     drop_empty: bool = option(False, "Leave out rows without an input or an answer.")
     answers: str | None = option(None, "Overrules the guess at what an answer is.", metavar="text|number|json|set")
     decimal_times: bool = option(False, "A time such as 28.01 is a number, although it looks like a date.")
+    labels: str | Path | None = option(None, "Lists the labels, also those that no row has.", metavar="FILE")
+    abstain: str | None = option(None, "The label for an input that fits no other.", metavar="LABEL")
 
     def __post_init__(self) -> None:
         if not isinstance(self.pool, str | Path) or not isinstance(self.eval, str | Path | None):
@@ -56,9 +58,19 @@ class Files:
             raise unknown("kind of answers", str(self.answers), get_args(AnswerKind))
         if self.kind == "classification" and self.answers in ("number", "json"):
             raise KshotError(f"`--answers {self.answers}` are written, not chosen. Leave out `--kind classification`.")
+        if not isinstance(self.labels, str | Path | None):
+            raise KshotError("`labels` is a path. Save the labels in a file, one to a line, and give its path.")
+        if self.abstain is not None and (self.kind == "generation" or self.answers not in (None, "text")):
+            raise KshotError("`--abstain` is for answers that are one label each. Leave it out.")
+        if (
+            self.labels is not None
+            and self.answers != "set"
+            and (self.kind == "generation" or self.answers in ("number", "json"))
+        ):
+            raise KshotError("`--labels` is for answers that are labels, or sets of them. Leave it out.")
         if self.cut is not None and self.cut not in CUTS:
             raise unknown("part of a long input to keep", str(self.cut), CUTS)
-        for name in ("encoding", "group", "time"):
+        for name in ("encoding", "group", "time", "abstain"):
             if (value := getattr(self, name)) is not None and not (isinstance(value, str) and value.strip()):
                 raise KshotError(f"`--{name}` is {value!r}. Give one name.")
         if self.time and self.eval is not None:

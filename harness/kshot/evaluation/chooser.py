@@ -14,6 +14,7 @@ from kshot.evaluation.cross_fitting import Selection
 from kshot.models.base import Model
 from kshot.models.cache import Spent
 from kshot.plugin import Context, Demo, Query, Retriever
+from kshot.plugin.protocols import Ridge
 from kshot.prompting.builder import PromptBuilder
 from kshot.results.records import AnnotationFacts, MethodFacts
 from kshot.selection.annotation import Stage, choose, drawn
@@ -36,9 +37,16 @@ class Pool:
 class Chooser:
     """Chooses for one task. Methods that have the same stage, seed and draw share its annotation."""
 
-    def __init__(self, task: Task, builder: PromptBuilder, opened: OpenEncoders, model: Model) -> None:
-        self._task, self._builder, self._opened, self._model = task, builder, opened, model
+    def __init__(self, task: Task, builder: PromptBuilder, opened: OpenEncoders, model: Model, ridge: Ridge) -> None:
+        self._task, self._builder, self._opened, self._model, self._ridge = task, builder, opened, model, ridge
         self.pool = cache(self._annotate)
+
+    def context(self, seed: int, resources: Resources) -> Context:
+        about = self._task.definition
+        labels = about.described(self._task.template, self._builder.descriptions)
+        return Context(
+            about.name, about.instruction, seed, resources, answers=about.answers, labels=labels, ridge=self._ridge
+        )
 
     def select(
         self, method: Method[Retriever] | Oracle, pool: Pool, seed: int
@@ -63,6 +71,7 @@ class Chooser:
             annotation=pool.facts,
             folds=selection.folds,
             classifier_encoder=None if isinstance(method, Oracle) else method.trait("classifier_encoder"),
+            ridge=self._ridge,
         )
         return selection.ranked, used, spent
 
@@ -101,9 +110,7 @@ class Chooser:
         resources = Resources(
             self._opened, partial(ModelScorer, self._builder, model, self._builder.settings.k, seed, spent)
         )
-        about = self._task.definition
-        context = Context(about.name, about.instruction, seed, resources, answers=about.answers)
-        yield context, resources, spent
+        yield self.context(seed, resources), resources, spent
         spent.seconds = round(time.perf_counter() - start, 3)
 
 

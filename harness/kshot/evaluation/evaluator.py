@@ -123,7 +123,10 @@ def _sample(
         vote=positions.pop(VOTE, None),
         unit=trial.task.units[row.query.id],
         controls=positions,
-        confidences={control: round(guess.confidence, 4) for control, guess in guesses.items() if text.labels},
+        confidences={
+            control: round(guess.confidence, 4) for control, guess in guesses.items() if trial.controls.classifies
+        },
+        guessed={control: guess.label for control, guess in guesses.items() if not text.labels and control != COPY},
         fault=prediction.fault,
     )
 

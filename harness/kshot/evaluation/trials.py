@@ -17,6 +17,7 @@ from kshot.models.meter import Charge, Usage
 from kshot.models.server.fields import cap_of
 from kshot.pipeline import Pipeline
 from kshot.plugin import Demo, Retriever
+from kshot.plugin.protocols import Ridge
 from kshot.predictor import Guess
 from kshot.prompting.builder import Built, PromptBuilder
 from kshot.prompting.reader import Reader, rule_for
@@ -24,7 +25,7 @@ from kshot.results import facts
 from kshot.results.records import Conditions, MethodFacts, Origin, ProtocolFacts, TaskFacts, pipeline_of
 from kshot.selection.annotation import Stage
 from kshot.selection.method import Method
-from kshot.selection.resources import OpenEncoders
+from kshot.selection.resources import OpenEncoders, Resources
 from kshot.settings import PromptSettings
 
 
@@ -39,6 +40,7 @@ class Grid:
     opened: OpenEncoders
     stages: Mapping[str, Stage] = field(default_factory=dict)
     origins: Mapping[str, Origin] = field(default_factory=dict)  # by the task's name
+    ridge: Ridge = "chosen"
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Trial:
 
     @property
     def pipeline(self) -> Pipeline:
-        return pipeline_of(self.task_facts, self.protocol, self.method, self.seed)
+        return pipeline_of(self.protocol, self.method, self.seed)
 
     def part(self, start: int, stop: int) -> "Trial":
         """The trial on some of its rows."""
@@ -105,7 +107,7 @@ def plan(grid: Grid, model: Model) -> list[Trial]:
     builders = [_builder(task, model, grid.settings) for task in grid.tasks]
     trials = []
     for task, builder in zip(grid.tasks, builders, strict=True):
-        chooser, about = Chooser(task, builder, grid.opened, model), facts.task_facts(task)
+        chooser, about = Chooser(task, builder, grid.opened, model, grid.ridge), facts.task_facts(task)
         may_reason = not (grid.settings.max_new_tokens or task.capped_by_user or cap_of(model.request))
         origin, controls = grid.origins.get(task.name), dict[int, Controls]()
         for method in grid.methods:
@@ -115,7 +117,9 @@ def plan(grid: Grid, model: Model) -> list[Trial]:
                 pool = chooser.pool(stage, seed, draw)
                 ranked, used, spent = chooser.select(method, pool, seed)
                 if id(pool.task) not in controls:
-                    controls[id(pool.task)] = Controls(pool.task, grid.opened, protocol.allow_overlap)
+                    controls[id(pool.task)] = Controls(
+                        pool.task, chooser.context(0, Resources(grid.opened)), protocol.allow_overlap
+                    )
                 trial = Trial(
                     task=pool.task,
                     task_facts=about,

@@ -13,7 +13,7 @@ import numpy as np
 from kshot.errors import KshotError, log
 from kshot.inspection.answers import Answers
 from kshot.plugin import Demo
-from kshot.plugin.kernel import TextKernel
+from kshot.plugin.kernel import Mix, TextKernel
 from kshot.results.restore import reopen_task
 
 MOST_ROWS_CHECKED = 10_000
@@ -119,7 +119,7 @@ def _left_out(rows: Sequence[Demo], shown: Counter[str]) -> Iterator[Contradicte
 
     labels, own = np.unique([row.target for row in rows], return_inverse=True)
     K, Y = (
-        TextKernel([row.text for row in rows], None, None).among(np.arange(len(rows))),
+        TextKernel([row.text for row in rows], None, None).among(np.arange(len(rows)), Mix()),
         np.eye(len(labels))[own],
     )
     A = inv(K + _RIDGE * np.eye(len(rows)))

@@ -1,12 +1,12 @@
 """Reads a user's own files, splits them, and defines the task that they amount to: its kind, template and metrics."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 from kshot.data.answers import LABEL_METRICS, METRICS, NO_LABELS, is_number
-from kshot.data.cells import label_key
+from kshot.data.cells import Lookup, label_key
 from kshot.data.definition import CUT_SHARE, TEMPLATE, Cut, Decoding, Definition, Template, own_definition
 from kshot.data.files import KINDS, Files, input_columns
 from kshot.data.own_answers import MOST_LABELS, are_numbers, guess_kind, recognised
@@ -19,7 +19,7 @@ from kshot.io.read import read_table
 from kshot.loading import splits
 from kshot.loading.copies import with_originals
 from kshot.loading.decoding import decoding_for, separator_for
-from kshot.loading.own_labels import suited_to, with_labels, with_sets
+from kshot.loading.own_labels import declared_labels, suited_to, with_labels, with_sets
 from kshot.loading.rows import examples
 from kshot.loading.times import moments
 from kshot.settings import DataSettings
@@ -95,15 +95,24 @@ def define(files: Files, train: list[Example], test: list[Example]) -> tuple[Def
     """The task that rows with their answers as typed amount to, and those rows as it has them."""
     if files.cut:
         log.info(f"An input of over {CUT_SHARE:.0%} of the token budget is cut to that, and keeps its {files.cut}.")
+    declared = declared_labels(files, [*train, *test])
     if files.answers == "set":
-        labels, train, test = with_sets(train, test)
+        labels, train, test = with_sets(train, test, declared)
         empty = len({row.place for row in (*train, *test) if row.references == (NO_LABELS,)})
         log.info(f"There are {len(labels):,} labels. {empty:,} row(s) have none, which is shown as `{NO_LABELS}`.")
-        return _generation(files, train, test, labels if 2 <= len(labels) <= MOST_LABELS else []), train, test
+        definition = _generation(files, train, test, labels if 2 <= len(labels) <= MOST_LABELS else [])
+        return _with_declared(definition, declared, None), train, test
     if _kind(files, [*train, *test]) == "generation":
         return _generation(files, train, test, []), train, test
-    train, test = with_labels(train, test)
-    return _classification(files, train[0].choices), train, test
+    train, test = with_labels(train, test, declared)
+    return _with_declared(_classification(files, train[0].choices), declared, files.abstain), train, test
+
+
+def _with_declared(task: Definition, declared: Mapping[str, str], abstain: str | None) -> Definition:
+    """The labels are spelt as the task's are."""
+    labels = Lookup({label: label for label in task.labels})
+    descriptions = {labels[label]: text for label, text in declared.items() if text and label in labels}
+    return task.model_copy(update={"descriptions": descriptions, "abstain": abstain and labels[abstain.strip()]})
 
 
 def input_text(files: Files) -> Callable[[Sequence[str]], str]:
@@ -118,6 +127,8 @@ def _kind(files: Files, rows: Sequence[Example]) -> str:
     if files.kind:
         log.info(f"The task is {files.kind}, as `--kind` says.")
         return files.kind
+    if files.labels or files.abstain:
+        return "classification"
     kind, reason = guess_kind(rows)
     other = next(each for each in KINDS if each != kind)
     log.info(f"The task is taken to be {kind}: {reason}. `--kind {other}` overrules this.")

@@ -3,10 +3,13 @@
 import difflib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
 
 from kshot.data.answers import LABEL_METRICS, labels_in, read_set, show_set
-from kshot.data.cells import label_key
+from kshot.data.cells import Lookup, label_key
+from kshot.data.files import Files
+from kshot.data.label_files import as_texts, read_labels
 from kshot.data.own_answers import MOST_LABELS
 from kshot.data.task import Example
 from kshot.errors import KshotError, log
@@ -18,9 +21,37 @@ _USUAL = 3  # rows
 _RARE = 1 / 3  # of the rows that a label would have if all had as many
 
 
-def with_labels(train: Sequence[Example], test: Sequence[Example]) -> tuple[list[Example], list[Example]]:
+def declared_labels(files: Files, rows: Sequence[Example]) -> dict[str, str]:
+    """Those of `--labels` and `--abstain`, each with its description or "". Every row's label must be in the file."""
+    used = {label: row.place for row in reversed(rows) for label in _labels_of(row, files)}
+    declared: dict[str, tuple[str, str]] = {}
+    if files.labels is not None:
+        pairs = read_labels(Path(files.labels).expanduser(), Lookup({label: label for label in used}))
+        for label, description in as_texts(pairs, str(files.labels)):
+            if label_key(label) in declared:
+                raise KshotError(f"{files.labels} has the label {label!r} twice. Keep one.")
+            if label:
+                declared[label_key(label)] = label, description
+    if files.abstain is not None:
+        declared.setdefault(label_key(files.abstain), (files.abstain.strip(), ""))
+    if files.labels is not None and (strays := {label for label in used if label_key(label) not in declared}):
+        stray = next(label for row in rows for label in _labels_of(row, files) if label in strays)
+        close = difflib.get_close_matches(stray, [label for label, _ in declared.values()], 1)
+        hint = f" Did you mean {close[0]}?" if close else ""
+        raise KshotError(f"{used[stray]}: {stray!r} is not in {files.labels}.{hint} Correct the row, or add the label.")
+    return dict(declared.values())
+
+
+def _labels_of(row: Example, files: Files) -> list[str]:
+    answer = row.references[0]
+    return [answer] if files.answers != "set" else labels_in(answer) if read_set(answer) else []
+
+
+def with_labels(
+    train: Sequence[Example], test: Sequence[Example], declared: Collection[str] = ()
+) -> tuple[list[Example], list[Example]]:
     """The rows with each label in one spelling, and with all the labels as their choices."""
-    word_of = _spellings(*((row.references[0] for row in rows) for rows in (train, test)))
+    word_of = _spellings([row.references[0] for row in train], [row.references[0] for row in test], declared)
     labels = tuple(sorted(set(word_of.values()), key=fold))
     if len(labels) < 2:
         raise KshotError(f"Every row has the label {labels[0]!r}, and classification needs two. Check `--target`.")
@@ -31,7 +62,7 @@ def with_labels(train: Sequence[Example], test: Sequence[Example]) -> tuple[list
         for rows in (train, test)
     )
     _warn_of_twins((row.references[0], row.place) for row in (*train, *test))
-    shown = {row.references for row in train}
+    shown = {row.references for row in train} | {(word_of[label],) for label in declared}
     if unseen := [row for row in test if row.references not in shown]:
         if unlabelled := next((row for row in unseen if row.references == ("-1",)), None):
             raise KshotError(
@@ -46,11 +77,14 @@ def with_labels(train: Sequence[Example], test: Sequence[Example]) -> tuple[list
     return train, test
 
 
-def with_sets(train: Sequence[Example], test: Sequence[Example]) -> tuple[list[str], list[Example], list[Example]]:
+def with_sets(
+    train: Sequence[Example], test: Sequence[Example], declared: Collection[str] = ()
+) -> tuple[list[str], list[Example], list[Example]]:
     """The labels that the rows' sets are made of, and the rows with each label in one spelling."""
     answers = {row.references[0] for row in (*train, *test)}
     typed = {answer: labels_in(answer) if read_set(answer) else [] for answer in answers}
-    word_of = _spellings(*((label for row in rows for label in typed[row.references[0]]) for rows in (train, test)))
+    in_pool, in_test = ([label for row in rows for label in typed[row.references[0]]] for rows in (train, test))
+    word_of = _spellings(in_pool, in_test, declared)
     words = {answer: [word_of[label] for label in labels] for answer, labels in typed.items()}
     _warn_of_twins((word, row.place) for row in (*train, *test) for word in words[row.references[0]])
     shown = {answer: (show_set(labels),) for answer, labels in words.items()}
@@ -98,11 +132,11 @@ def _twin(label: str, usual: Iterable[str]) -> str | None:
     return None
 
 
-def _spellings(train: Iterable[str], test: Iterable[str]) -> dict[str, str]:
+def _spellings(train: Iterable[str], test: Iterable[str], declared: Collection[str]) -> dict[str, str]:
     """Each label as typed -> its commonest spelling in the pool. No tie is settled by the order of the rows."""
     in_pool, in_test = Counter(train), Counter(test)
     groups = defaultdict(list)
-    for typed in in_pool | in_test:
+    for typed in in_pool | in_test | Counter(iter(declared)):
         groups[label_key(typed)].append(typed)
     word_of: dict[str, str] = {}
     for key, group in groups.items():

@@ -4,8 +4,9 @@ from kshot.errors import KshotError, log, unknown
 from kshot.io.hashing import seeded
 from kshot.io.progress import progress
 from kshot.io.words import spaced
+from kshot.plugin.answers import WRITTEN, answer_features
 from kshot.plugin.installed import installed_retriever
-from kshot.plugin.kernel import tokens
+from kshot.plugin.ngrams import tokens
 from kshot.plugin.offline import offline_context
 from kshot.plugin.options import between, whole
 from kshot.plugin.protocols import (
@@ -43,6 +44,7 @@ from kshot.settings import DEFAULT_MODEL
 __all__ = [
     "DEFAULT_ENCODER",
     "DEFAULT_MODEL",
+    "WRITTEN",
     "Annotator",
     "Arrays",
     "Batch",
@@ -72,6 +74,7 @@ __all__ = [
     "TrainingSettings",
     "TrainingTask",
     "Vectors",
+    "answer_features",
     "between",
     "choose_backend",
     "installed_retriever",

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 Role = Literal["query", "document"]
+Ridge = Literal["chosen", "fixed"]
+LASTING = "lasting: "
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,6 +144,10 @@ class Context:
     _models: Models
     _kept: dict[str, NDArray[Any]] | None = field(default=None, compare=False, repr=False)
     answers: str = field(default="text", kw_only=True)  # "text", "number", "json", or "set" for several labels
+    # The task's labels, each with its description or "". The one for an input that fits none is not among them.
+    labels: Mapping[str, str] = field(default_factory=dict, kw_only=True, compare=False)
+    ridge: Ridge = field(default="chosen", kw_only=True)  # how a `KernelRidge` gets its settings
+    _fits: dict[str, Any] | None = field(default=None, kw_only=True, compare=False, repr=False)  # for it to update
 
     def rng(self, key: str = "") -> Random:
         """A random source fixed by the seed, the task and `key`. Pass a query's id for a draw of its own."""
@@ -182,6 +188,10 @@ class Context:
         if name not in self._kept:
             self._kept[name] = compute()
         return self._kept[name]
+
+    def lasting(self, name: str, compute: Callable[[], NDArray[Any]]) -> NDArray[Any]:
+        """As `kept`, for settings: a selector keeps them through `add` and `remove`, up to a quarter of its rows."""
+        return self.kept(LASTING + name, compute)
 
 
 class Annotator(Protocol):

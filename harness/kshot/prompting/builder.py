@@ -73,9 +73,10 @@ class PromptBuilder:
             )
         layout = _Layout(*literals(template.demonstration))
         self._layout = layout.reversed() if self.scoring == "channel" else layout
-        self.descriptions = descriptions_of(task, settings.label_descriptions)
+        self.descriptions = descriptions_of(task, settings.label_descriptions or task.descriptions or None)
         must_write_one = self.scoring == "generation" and bool(task.labels)
-        wanted = must_write_one if settings.list_labels is None else settings.list_labels
+        needed = must_write_one or bool(task.abstain or task.descriptions)
+        wanted = needed if settings.list_labels is None else settings.list_labels
         self.lists_labels = wanted or settings.label_descriptions is not None
         labels = label_list(task, template, self.descriptions) if self.lists_labels else ""
         self._preamble = [part for part in (template.preamble, labels) if part]

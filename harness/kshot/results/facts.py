@@ -82,7 +82,7 @@ def protocol_facts(
         reading=rule_for(builder.reading, task.pool) if builder.reading else None,
         system=settings.system,
         list_labels=builder.lists_labels,
-        label_descriptions=builder.descriptions or None,
+        label_descriptions=builder.descriptions if builder.lists_labels and builder.descriptions else None,
         request=dict(model.request) or None,
     )
 

@@ -11,12 +11,13 @@ from kshot.io.versioned import Stored
 from kshot.models.base import Dialect
 from kshot.models.meter import Prices, Usage
 from kshot.pipeline import ModelCall, Pipeline
-from kshot.predictor import COPY, VOTE, WITH_ENCODER
+from kshot.plugin.protocols import Ridge
+from kshot.predictor import CLASSIFIER, COPY, VOTE, WITH_ENCODER
 from kshot.prompting.reader import ReplyFault, Rule
 from kshot.settings import PromptSettings
 from kshot.trust import without_credentials
 
-FORMAT: Final = 3
+FORMAT: Final = 4
 
 
 class TaskFacts(Stored):
@@ -87,6 +88,7 @@ class MethodFacts(Stored):
     annotation: AnnotationFacts | None = None
     folds: int = 0  # further indexes, each without the pool rows that are some queries' own
     classifier_encoder: str | None = None  # that of a classifier which the retriever has fitted
+    ridge: Ridge = "chosen"  # how the regressions of the retriever and the controls got their settings
 
     def encoder_for(self, control: str) -> str | None:
         """That of the classifier which gives a control its answer or its confidence."""
@@ -146,7 +148,7 @@ class Conditions(Stored):
 class Result(Stored):
     """result.json"""
 
-    format: Literal[3] = FORMAT
+    format: Literal[4] = FORMAT
     partial: bool = False  # it is from before records had units, and other controls than the vote
     task: TaskFacts
     protocol: ProtocolFacts
@@ -166,7 +168,7 @@ class Result(Stored):
     @property
     def pipeline(self) -> Pipeline:
         """The one that it measured."""
-        return pipeline_of(self.task, self.protocol, self.method, self.seed, self.dialect, self.reasoned)
+        return pipeline_of(self.protocol, self.method, self.seed, self.dialect, self.reasoned)
 
     @property
     def draw(self) -> int | None:
@@ -187,7 +189,8 @@ class Sample(Stored):
     vote: int | None
     unit: int | None = None  # rows with one input or of one group have the same
     controls: dict[str, int] = {}  # each one's choice; for `copy`, a position in `demos`
-    confidences: dict[str, float] = {}  # of the controls and the vote, in classification
+    confidences: dict[str, float] = {}  # of the controls and the vote, where a classifier was fitted
+    guessed: dict[str, str] = {}  # in generation, the classifiers' answers
     scores: dict[str, float] = {}  # by the metrics that run a user's code or ask a judge
     fault: ReplyFault | None = None
 
@@ -230,7 +233,7 @@ class Origin(Stored):
 class RunFile(Stored):
     """run.json: the folders of a command's records, beside all that it printed with --json."""
 
-    format: Literal[1, 2, 3]
+    format: Literal[1, 2, 3, 4]
     records: list[str]
     board: str | None = None
     results: list[dict[str, Any]] = []
@@ -251,19 +254,19 @@ class Record(Textless):
 
 
 def pipeline_of(
-    task: TaskFacts,
     protocol: ProtocolFacts,
     method: MethodFacts,
     seed: int,
     dialect: Dialect | None = None,
     reasoned: bool = False,
 ) -> Pipeline:
-    """With the model asked for every row, and the vote or the copy for what is predicted without it."""
+    """With the model asked for every row, and the best classifier for what is predicted without it."""
     settings = protocol.model_dump(include={field.name for field in fields(PromptSettings)}, exclude_none=True)
-    request, control = without_credentials(protocol.request or {}), COPY if task.kind == "generation" else VOTE
+    request, encoder = without_credentials(protocol.request or {}), method.encoder_for(WITH_ENCODER)
     return Pipeline(
-        control=control,
-        encoder=method.encoder_for(control),
+        control=WITH_ENCODER if encoder else CLASSIFIER,
+        encoder=encoder,
+        ridge=method.ridge,
         retriever=method.retriever,
         options=method.options,
         seed=seed,

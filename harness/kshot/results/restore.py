@@ -82,7 +82,9 @@ def _task_from(origin: Origin) -> TaskSpec:
     if isinstance(origin.task, str):
         return found_from(origin.start, origin.task) if is_yaml(origin.task) else origin.task
     paths: dict[str, Any] = {
-        key: origin.start / Path(origin.task[key]).expanduser() for key in ("pool", "eval") if origin.task.get(key)
+        key: origin.start / Path(origin.task[key]).expanduser()
+        for key in ("pool", "eval", "labels")
+        if origin.task.get(key)
     }
     return Files(**origin.task | paths)
 

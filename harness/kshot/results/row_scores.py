@@ -49,10 +49,12 @@ def control_outcomes(
     `among` has each row's labels or, in generation, its demonstrations' answers in prompt order. Where a row has no
     demonstration to vote or to copy, the guess is empty.
     """
-    stored = [sample.controls | ({} if sample.vote is None else {VOTE: sample.vote}) for sample in samples]
-    rows = list(zip(stored, outcomes, among, strict=True))
+    rows = []
+    for sample, answers in zip(samples, among, strict=True):
+        positions = sample.controls | ({} if sample.vote is None else {VOTE: sample.vote})
+        rows.append(sample.guessed | {name: answers[position] for name, position in positions.items()})
     return {
-        name: [replace(outcome, prediction=answers[row[name]] if name in row else "") for row, outcome, answers in rows]
+        name: [replace(outcome, prediction=row.get(name, "")) for row, outcome in zip(rows, outcomes, strict=True)]
         for name in CONTROLS
-        if any(name in row for row in stored)
+        if any(name in row for row in rows)
     }

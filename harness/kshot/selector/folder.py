@@ -21,7 +21,7 @@ from kshot.io.folder import check_folder, claimed, is_passing, json_with
 from kshot.io.hashing import digest
 from kshot.io.versioned import Stored, read_stored
 
-FORMAT: Final = 3
+FORMAT: Final = 4
 MANIFEST = "selector.json"
 _REQUIREMENTS = "requirements.txt"
 _OWN_FILES = {MANIFEST: json_with("files")}
@@ -33,7 +33,7 @@ _LEFT_BY_A_SAVE = re.compile(r"data-[0-9a-f]{16}")
 
 
 class _Manifest(Stored):
-    format: Literal[1, 2, 3] = FORMAT
+    format: Literal[1, 2, 3, 4] = FORMAT
     files: dict[str, str]
 
     @field_validator("files")

@@ -1,43 +1,94 @@
 """One state of a selector's pool, indexed. It never changes, so that copies of a selector can share it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from kshot.data.task import row_key
 from kshot.lists import grouped
 from kshot.models.vectors import VectorCache
 from kshot.plugin import Context, Demo, Query, Retriever
-from kshot.predictor import CLASSIFIER, COPY, MAJORITY, VOTE, WITH_ENCODER, Guess, Predictor, commonest
+from kshot.plugin.protocols import LASTING
+from kshot.predictor import CLASSIFIER, COPY, MAJORITY, VOTE, WITH_ENCODER, Guess, Predictor, answers_recur, commonest
+from kshot.prompting.label_list import descriptions_of
 from kshot.selection.method import Method
 from kshot.selection.retrieval import ask, indexed
 from kshot.selector.bundle import Bundle
 from kshot.selector.inputs import Parser
-from kshot.selector.models import PinnedModels
+from kshot.selector.models import PinnedModels, uncached
+from kshot.selector.recipe import Recipe
 
+_MOST_STALE = 0.25
 QueryOrDemo = TypeVar("QueryOrDemo", Query, Demo)
 
 
 class Index:
     """`recipe` is that of the bundle, with any labels that added rows have brought."""
 
-    def __init__(self, bundle: Bundle, method: Method[Retriever], models: PinnedModels, source: VectorCache) -> None:
+    def __init__(
+        self,
+        bundle: Bundle,
+        method: Method[Retriever],
+        models: PinnedModels,
+        source: VectorCache,
+        fits: Mapping[str, Any] = {},
+    ) -> None:
         self.recipe = recipe = bundle.recipe.with_labels_of(bundle.pool)
         self.pipeline, labels = recipe.pipeline, recipe.choices
         pool = [replace(demo, choices=labels) if labels and demo.choices != labels else demo for demo in bundle.pool]
         self.labels = tuple(dict.fromkeys(demo.target for demo in pool)) if recipe.labelled else labels
+        self._method, self._models, self._fits = method, models, dict(fits)
+        self._has_traces = False
         arrays, task = dict(bundle.arrays), recipe.task
+        descriptions = descriptions_of(task, self.pipeline.prompt.label_descriptions or task.descriptions or None)
+        context = Context(
+            task.name,
+            task.instruction,
+            self.pipeline.seed,
+            models,
+            arrays,
+            answers=task.answers,
+            labels=task.described(recipe.template, descriptions) or dict.fromkeys(self.labels, ""),
+            ridge=self.pipeline.ridge,
+            _fits=self._fits,
+        )
         with models.vectors.keeping(bundle.vectors, source) as vectors:
-            context = Context(task.name, task.instruction, self.pipeline.seed, models, arrays, answers=task.answers)
             self._retriever = indexed(method, context, [self._with_labels(demo) for demo in pool])
-            self._predictor = Predictor(pool, context)
-            if self.pipeline.control in (CLASSIFIER, WITH_ENCODER):  # now, so that it is saved
-                self._predictor.classifier(self.pipeline.encoder)
-        self.bundle = replace(bundle, pool=pool, vectors=vectors, arrays=dict(arrays))
+            self._predictor = Predictor(pool, context, task.abstains_with(recipe.template))
+            if self.pipeline.control == WITH_ENCODER and self.pipeline.encoder is None:  # then the retriever's, if any
+                encoder = next(iter(models.opened), None)
+                self.pipeline = self.pipeline.predicting_by(WITH_ENCODER if encoder else CLASSIFIER, encoder)
+                bundle = replace(bundle, recipe=bundle.recipe.model_copy(update={"pipeline": self.pipeline}))
+            self.bundle = replace(bundle, pool=pool, vectors=vectors, arrays=arrays)
+            if self.pipeline.encoder or any(name.startswith(LASTING) for name in arrays):  # its vectors are at hand now
+                self._fit_predictor()
         self._positions = grouped(range(len(pool)), lambda position: self._key(pool[position]))
         added = set(recipe.added) if self.pipeline.prompt.allow_overlap else ()
         self._corrections = {self._key(demo): demo for demo in pool if demo.id in added}
+
+    def changed(self, pool: list[Demo], recipe: Recipe, anew: bool = False) -> "Index":
+        """With another pool. The fit is updated or, once a quarter of the rows have changed, made anew."""
+        stale = recipe.stale + len({demo.id for demo in pool} ^ {demo.id for demo in self.bundle.pool})
+        anew = anew or stale > _MOST_STALE * len(pool) or self.pipeline.ridge == "fixed"
+        lasting = {name: array for name, array in self.bundle.arrays.items() if name.startswith(LASTING) and not anew}
+        recipe = recipe.model_copy(update={"stale": 0 if anew else stale})
+        bundle = replace(self.bundle, recipe=recipe, pool=pool, arrays=lasting)
+        index = Index(bundle, self._method, self._models, uncached, {} if anew else self._fits)
+        index._has_traces = bool(lasting) and (self._has_traces or len(pool) < len(self.bundle.pool))
+        return index
+
+    def for_saving(self) -> "Index":
+        """With its predictor, and with nothing that a removed row has shaped, such as the counts of its words."""
+        index = self.changed(self.bundle.pool, self.bundle.recipe, anew=True) if self._has_traces else self
+        index._fit_predictor()
+        return index
+
+    def _fit_predictor(self) -> None:
+        """Now, and not for the first query, so that it is saved too. Where answers never recur, it is seldom wanted."""
+        wanted = self.labels or self.pipeline.threshold is not None or answers_recur(self.bundle.pool)
+        if wanted and self.pipeline.control != MAJORITY and self.recipe.task.kind != "multiple-choice":
+            self._predictor.classifier(self.pipeline.encoder)
 
     def select(self, queries: Sequence[Query], k: int) -> list[list[Demo]]:
         """A correction comes first, in place of the earlier rows for its input."""

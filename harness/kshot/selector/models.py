@@ -47,13 +47,15 @@ class PinnedModels:
         self._encoder = cache(partial(self._open, open_encoder))
         self._cross_encoder = cache(partial(self._open, CachedCrossEncoder))
         self._checkpoint = cache(self._open_checkpoint)
+        self.opened: dict[str, SentenceEncoder] = {}
         self._pins = bundle.borrowed.encoders
         if moved is not None:
             self._repin(moved)
         self._locations = {name: _pinned(pin) for name, pin in self._pins.items()}
 
     def encoder(self, name: str) -> SentenceEncoder:
-        return self._encoder(name)
+        self.opened[name] = self._encoder(name)
+        return self.opened[name]
 
     def cross_encoder(self, name: str) -> CachedCrossEncoder:
         return self._cross_encoder(name)

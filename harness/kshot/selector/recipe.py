@@ -1,6 +1,6 @@
 """All that decides a selector's answers, beside its pool: its pipeline, and the task that it is for."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from pydantic import ValidationError
@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from kshot.data.answers import labels_in, read_set
 from kshot.data.definition import Decoding, Definition, Template, own_definition
 from kshot.data.files import KINDS
+from kshot.data.label_files import as_texts
 from kshot.data.own_answers import guess_kind
 from kshot.data.task import Example
 from kshot.errors import KshotError, unknown
@@ -51,6 +52,7 @@ class Recipe(Stored):
     labelled: bool = False  # the task names no labels, but its targets are such
     added: list[str] = []  # the id of every row that `add` has taken, so that none recurs
     removed: list[str] = []  # and of every row that `remove` has
+    stale: int = 0  # rows that were added or removed since all was last fitted anew
 
     @property
     def template(self) -> Template:
@@ -111,3 +113,13 @@ def plain_task(demonstration: str, separator: str, instruction: str) -> Definiti
         ) from error
     decoding = Decoding(max_new_tokens=1)
     return own_definition(template, instruction, kind="generation", decoding=decoding, metrics=["exact-match"])
+
+
+def with_declared(task: Definition, pool: Sequence[Demo], labels: Mapping[str, str], abstain: str | None) -> Definition:
+    """A plain task as one of classification, whose labels are the pool's and these, which may have descriptions."""
+    names = list(dict.fromkeys([*labels, *(demo.target for demo in pool), *([] if abstain is None else [abstain])]))
+    if not all(isinstance(name, str) and name.strip() for name in names) or len(names) < 2:
+        raise KshotError(f"The labels are {names!r:.60}. Give two or more, each as a text.")
+    descriptions = {label: text for label, text in as_texts(labels.items(), "labels") if text}
+    keys = {"kind": "classification", "labels": names, "descriptions": descriptions, "abstain": abstain}
+    return task.model_copy(update=keys | {"decoding": None})

@@ -3,7 +3,7 @@
 import copy
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from kshot.models.server.fields import decoding_fields, with_changes
 from kshot.models.vectors import VectorCache, cached_vectors
 from kshot.pipeline import Pipeline
 from kshot.plugin import Demo, Query, Retriever
-from kshot.predictor import Guess
+from kshot.predictor import WITH_ENCODER, Guess
 from kshot.prompting.builder import Built, PromptBuilder
 from kshot.selection.method import Method
 from kshot.selection.registry import resolve
@@ -26,7 +26,7 @@ from kshot.selector.folder import FileBytes, unpacked, write
 from kshot.selector.index import Index
 from kshot.selector.inputs import Input, Labelled
 from kshot.selector.models import PinnedModels, uncached
-from kshot.selector.recipe import DEMONSTRATION, Recipe, are_labelled, plain_task
+from kshot.selector.recipe import DEMONSTRATION, Recipe, are_labelled, plain_task, with_declared
 from kshot.settings import ModelSettings, PromptSettings, whole_number
 
 _Pickled = tuple[FileBytes, Method[Retriever] | None, ModelSettings, dict[Path, str]]
@@ -62,6 +62,8 @@ class Selector:
         seed: int = 0,
         device: str = "auto",
         kind: str | None = None,
+        labels: Iterable[str] | Mapping[str, str] | None = None,
+        abstain: str | None = None,
         trust_remote_code: bool = False,
     ) -> Self:
         """Index (text, target) pairs. `retriever` is what `-r` takes, a class, or an instance.
@@ -69,22 +71,30 @@ class Selector:
         >>> kshot.Selector.fit([("my parcel is late", "delivery"), ("refund me", "billing")]).prompt("any parcel?")
 
         Unless `allow_overlap`, a row is never chosen for an input that equals its own. `kind` is "classification" or
-        "generation", and is otherwise guessed from the targets.
+        "generation", and is otherwise guessed from the targets. `labels` may name some that no row has, and a
+        mapping gives their descriptions too. `abstain` is the label for an input that fits no other.
         """
         method, named = resolve(retriever), isinstance(retriever, str)
+        declares = labels is not None or abstain is not None
         pipeline = Pipeline(
-            encoder=method.trait("classifier_encoder"),
+            control=WITH_ENCODER,
             retriever=method.name,
             options=method.options if named else None,
             seed=whole_number("The seed", seed, 0),
-            prompt=PromptSettings(k, order, allow_overlap=bool(allow_overlap), list_labels=False),
+            prompt=PromptSettings(k, order, allow_overlap=bool(allow_overlap), list_labels=declares),
         )
         recipe = Recipe(
             pipeline=pipeline, task=plain_task(template, separator, instruction), counting=counting.NO_MODEL
         )
         if not (pool := inputs.demos(recipe, rows)):
             raise KshotError("There are no rows to choose from. Give at least one (text, target).")
-        recipe = recipe.model_copy(update={"labelled": are_labelled(pool, kind)})
+        if declares:
+            described = (
+                labels if isinstance(labels, Mapping) else dict.fromkeys(inputs.several(labels or (), "labels"), "")
+            )
+            recipe = recipe.model_copy(update={"task": with_declared(recipe.task, pool, described, abstain)})
+        else:
+            recipe = recipe.model_copy(update={"labelled": are_labelled(pool, kind)})
         if not named:  # an instance is copied, since indexing must not change what a selector still uses
             method = replace(method, make=retriever if isinstance(retriever, type) else partial(copy.copy, retriever))
         bundle = Bundle(recipe, pool, code_of(retriever) if named else {})
@@ -220,6 +230,7 @@ class Selector:
             check_nothing_is_lost(target, bundle)
 
         with self._lock:
+            self._index = self._index.for_saving()
             bundle = self._index.bundle
             saved = write(target, bundle.as_files(), requirements(bundle), check)
             self._seen = self._seen | {target.resolve(): saved}
@@ -263,11 +274,7 @@ class Selector:
         return self._recipe.task.labels or self._index.labels
 
     def _change(self, pool: list[Demo], **edits: list[str]) -> None:
-        """What was fitted to the earlier pool goes with it."""
-        bundle = self._index.bundle
-        recipe = bundle.recipe.model_copy(update=edits)
-        bundle = replace(bundle, recipe=recipe, pool=pool, arrays={})
-        self._index = Index(bundle, self._method, self._models, uncached)
+        self._index = self._index.changed(pool, self._index.bundle.recipe.model_copy(update=edits))
 
     def _select(self, queries: Sequence[Query], k: int | None) -> list[list[Demo]]:
         return self._index.select(queries, self._pipeline.prompt.k if k is None else whole_number("k", k, 0))

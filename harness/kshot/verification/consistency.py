@@ -154,9 +154,8 @@ def _possible_controls(result: Result, task: Task) -> dict[str, Container[int]]:
         return {}
     chosen = result.method.annotation and set(result.method.annotation.chosen)
     pool, labels = [demo for demo in task.pool if not chosen or demo.id in chosen], task.rows[0].query.choices
-    known = {labels.index(label) for label in {demo.target for demo in pool}}
     classifiers = {CLASSIFIER, WITH_ENCODER}.intersection(controls_of(result.task.kind, result.method))
-    return {MAJORITY: {labels.index(commonest(pool).label)}} | dict.fromkeys(classifiers, known)
+    return {MAJORITY: {labels.index(commonest(pool).label)}} | dict.fromkeys(classifiers, range(len(labels)))
 
 
 def _possible_copies(result: Result, sample: Sample) -> dict[str, Container[int]]:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kshot import migrations
-from kshot.data.task import Task
+from kshot.data.task import Row, Task
 from kshot.errors import KshotError
 from kshot.evaluation.ceilings import Oracle, resolve_any
 from kshot.evaluation.trials import Grid, Trial, plan
 from kshot.models.base import Model
 from kshot.plugin import Retriever
 from kshot.results.facts import versions
-from kshot.results.records import Result, Textless
+from kshot.results.records import Result, Sample, Textless
 from kshot.selection.annotation import Stage
 from kshot.selection.method import Method
 from kshot.selection.registry import as_stored, own_annotator, resolve_annotator, with_file_in
@@ -29,7 +29,7 @@ def select_again(record: Textless, task: Task, opened: OpenEncoders, start: Path
     if isinstance(method, Method):
         method = as_stored(method, used.retriever, used.options)
     stages = {method.name: stage} if (stage := _stage(result, method, start)) else {}
-    grid = Grid([task], [method], [result.seed], result.pipeline.prompt, opened, stages)
+    grid = Grid([task], [method], [result.seed], result.pipeline.prompt, opened, stages, ridge=used.ridge)
     (trial,) = plan(grid, model)
     return trial
 
@@ -55,14 +55,22 @@ def _differences(record: Textless, trial: Trial) -> Iterator[str]:
             if arranged(sample.demos) != arranged(demo.id for demo in built.demos)
         }
     )
-    if result.task.kind == "classification" and result.controls:
+    if result.controls:
         yield from by_row(
             {
                 sample.id: "a classifier predicts otherwise"
                 for row, sample, guesses in zip(trial.task.rows, record.samples, trial.guesses(), strict=True)
-                if any(row.query.choices[choice] != guesses[name].label for name, choice in sample.controls.items())
+                if any(
+                    name not in guesses or guesses[name].label != answer
+                    for name, answer in _guessed(row, sample).items()
+                )
             }
         )
+
+
+def _guessed(row: Row, sample: Sample) -> dict[str, str]:
+    labels = row.query.choices
+    return sample.guessed | {name: labels[choice] for name, choice in sample.controls.items() if labels}
 
 
 def _stage(result: Result, method: Method[Retriever] | Oracle, start: Path) -> Stage | None:

@@ -24,8 +24,8 @@ def test_the_majority_label_and_a_classifier_stand_beside_every_retriever(run, t
 
 
 def test_only_a_retriever_that_opens_an_encoder_has_a_classifier_with_it(run, tmp_path, tiny_encoder, monkeypatch):
-    fitted, real = [], predictor.KernelRidge
-    monkeypatch.setattr(predictor, "KernelRidge", lambda *given: fitted.append(given[-1]) or real(*given))
+    fitted, real = [], predictor.Classifier
+    monkeypatch.setattr(predictor, "Classifier", lambda *given: fitted.append(given[2]) or real(*given))
     run("-r", "random", "-r", f"sbert:encoder={tiny_encoder}", "-r", "bm25", "--seed", 0, "--seed", 1, "-k", 2)
     for record in read_run(tmp_path / "out"):
         assert ("classifier+encoder" in record.result.controls) == record.result.method.retriever.startswith("sbert")

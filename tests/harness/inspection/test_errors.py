@@ -10,7 +10,7 @@ from sklearn.kernel_ridge import KernelRidge
 
 import kshot as api
 from kshot.inspection import pool
-from kshot.plugin.kernel import TextKernel
+from kshot.plugin.kernel import Mix, TextKernel
 
 from samples import POOL, kshot, write_csv
 from scripted import SCRIPT, WRITTEN, First, scripted_run
@@ -103,7 +103,10 @@ def test_a_planted_label_is_found_with_the_margin_of_a_fit_without_it(tmp_path, 
     (found,) = analysed(scripted_run(tmp_path, pool=planted)[0])["contradicted"]
     assert (found["id"], found["target"], found["suggested"], found["shown"]) == ("pool-8", "delivery", "bug", 0)
     assert planted[int(found["neighbour"].removeprefix("pool-")) - 1][1] == "bug"
-    K, rest = TextKernel([text for text, _ in planted], None, None).among(np.arange(60)), np.delete(np.arange(60), 7)
+    K, rest = (
+        TextKernel([text for text, _ in planted], None, None).among(np.arange(60), Mix()),
+        np.delete(np.arange(60), 7),
+    )
     Y = np.array([[label == each for each in ("bug", "delivery")] for _, label in planted], dtype=float)
     fit = KernelRidge(alpha=0.3, kernel="precomputed").fit(K[np.ix_(rest, rest)], Y[rest] - Y.mean(axis=0))
     bug, delivery = fit.predict(K[[7]][:, rest])[0] + Y.mean(axis=0)

@@ -41,7 +41,7 @@ def test_each_form_gives_the_same_descriptions_in_the_tasks_order(tmp_path, name
         ("a.txt", "no: a\nnothing: b", "described twice"),
         ("a.json", '{"no": "a", "no": "b"}', "described twice"),
         ("a.txt", "", "describes no label"),
-        ("a.yaml", "- no\n- 1", "not a mapping"),
+        ("a.yaml", "no", "not a mapping"),
         ("a.yaml", "date: [a, b]", "more than a text"),
         ("a.json", '{"no": ', "not JSON"),
         ("a.csv", "a,b,c\n1,2,3\n", "3 column"),

@@ -124,12 +124,12 @@ def test_each_control_predicts_what_the_run_recorded_for_it(run, tmp_path, tiny_
     for control, labels in recorded.items():
         kshot.export(tmp_path / "out", tmp_path / control, predict=control)
         assert [guess.label for guess in Selector.load(tmp_path / control).predict(texts)] == labels
-    assert [guess.label for guess in kshot.export(tmp_path / "out").predict(texts)] == recorded["vote"]
+    assert [guess.label for guess in kshot.export(tmp_path / "out").predict(texts)] == recorded["classifier+encoder"]
     with pytest.raises(KshotError, match=r"no control 'copy' to predict by.*Choose from: majority, .*vote"):
         kshot.export(tmp_path / "out", predict="copy")
 
 
-def test_in_generation_the_best_demonstrations_answer_is_copied(served):
+def test_where_no_answer_recurs_the_nearest_rows_is_given(served):
     selector, _ = served(["a"], list("abcdefgh"), answers="text")
     assert [guess.label for guess in selector.predict(["my parcel has gone", "an error in search"])] == ["g", "f"]
 

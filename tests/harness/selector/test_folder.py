@@ -63,7 +63,7 @@ def test_saving_again_replaces_the_selector_and_nothing_beside_it(saved):
     selector.save(saved)
     assert Selector.load(saved).pool[-1].text == "a new row"
     assert sorted(path.name for path in everything_in(saved)) == [
-        *("models.json", "notes.txt", "pool.jsonl", "recipe.json", "requirements.txt"),
+        *("arrays.safetensors", "models.json", "notes.txt", "pool.jsonl", "recipe.json", "requirements.txt"),
         *("selector.json", "vectors.safetensors"),
     ]
 
