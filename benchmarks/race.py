@@ -4,7 +4,8 @@
 
 A contest is one task with all the entries that a board has for it, or with all the records of a run or an analysis.
 A replay draws the race's rows and the held-out rows from the task's, independently and with replacement. So each
-candidate's mean over the task's rows is its true score, which the race never sees.
+candidate's mean over the task's rows is its true score, which the race never sees. Where a record has a
+classifier's confidences, that classifier races too, alone and in a cascade with every entry.
 """
 
 import argparse
@@ -16,26 +17,36 @@ from typing import NamedTuple
 import numpy as np
 
 from kshot.leaderboards.board import find_board
-from kshot.leaderboards.entries import entries_of_run, submissions_in
+from kshot.leaderboards.entries import Scored, entries_of_run, submissions_in
 from kshot.lists import grouped
-from kshot.plugin import Floats
+from kshot.plugin import Floats, Positions
+from kshot.predictor import WITH_ENCODER
 from kshot.reporting import markdown
 from kshot.reporting.blocks import Table
 from kshot.stats.scores import Scores
 from kshot.stats.statistics import estimate
-from kshot.tuning.race import Race
-from kshot.tuning.rows import HELD_OUT, ROWS
+from kshot.tuning.model_free import thresholds
+from kshot.tuning.race import Race, choice, leader, out_of_fold
+from kshot.tuning.race import mean as mean_of
+from kshot.tuning.rows import FEW_ROWS, HELD_OUT, ROWS
 
 BOARDS = ("core", "core-budget")
-FLOORS = {"saving": 4, "near_best": 0.9, "covered": 0.92}
+FLOORS = {"saving": 6, "near_best": 0.9, "covered": 0.92}
 NEAR, TOLERANCE = 0.02 + 1e-9, 0.01
-_MEASURED = 2  # zero-shot and the choice
+FREE = -1  # the classifier, among the candidates
 
 
 class Contest(NamedTuple):
     name: str
     scores: Floats  # candidates by rows
     tokens: Floats
+    classifier: Floats | None = None  # its score and its confidence, by rows
+
+
+class Option(NamedTuple):
+    scores: Scores
+    cost: float
+    truth: float
 
 
 class Figures(NamedTuple):
@@ -63,29 +74,74 @@ def contests(source: str) -> Iterator[Contest]:
         scores = np.array([each.rows.scores for each in own])
         if np.ptp(scores.mean(axis=1)) > NEAR:
             tokens = np.array([each.result.cost.tokens / len(each.samples) for each in own])
-            yield Contest(f"{Path(source).name}, {task}", scores, tokens)
+            yield Contest(f"{Path(source).name}, {task}", scores, tokens, classifier_of(own))
+
+
+def classifier_of(records: Sequence[Scored]) -> Floats | None:
+    for record in records:
+        if record.result.method.ridge == "chosen" and WITH_ENCODER in record.rows.controls:
+            confidences = [sample.confidences[WITH_ENCODER] for sample in record.samples]
+            return np.array([record.rows.controls[WITH_ENCODER], confidences])
+    return None
 
 
 def close(contest: Contest) -> Contest:
     """Without the candidates that are over 15 points behind, which any rule drops at once."""
     kept = contest.scores.mean(axis=1) >= contest.scores.mean(axis=1).max() - 0.15
-    return Contest(contest.name, contest.scores[kept], contest.tokens[kept])
+    return contest._replace(scores=contest.scores[kept], tokens=contest.tokens[kept])
+
+
+def pipelines(contest: Contest, drawn: Positions) -> dict[int, list[tuple[Floats, float]]]:
+    """For each candidate and option, the scores on all the task's rows and the cost. `drawn` are the race's rows."""
+    found = {line: [(scores, contest.tokens[line])] for line, scores in enumerate(contest.scores)}
+    if contest.classifier is None:
+        return found
+    guessed, confidences = contest.classifier
+    for threshold in thresholds(confidences[drawn].tolist()):
+        asked = confidences < threshold
+        for line, options in found.items():
+            options.append((np.where(asked, contest.scores[line], guessed), asked[drawn].mean() * contest.tokens[line]))
+    return found | {FREE: [(guessed, 0)]}
 
 
 def replay(contest: Contest, random: np.random.Generator, rows: int = ROWS) -> Figures:
-    truth, held = contest.scores.mean(axis=1), int(HELD_OUT * rows)
-    drawn = contest.scores[:, random.integers(contest.scores.shape[1], size=rows)]
-    race = Race(dict(enumerate(contest.tokens.tolist())), rows - held, TOLERANCE)
-    placings = race.run(lambda racing, n: {line: Scores(drawn[[line], :n], np.arange(n)) for line in racing}).values()
-    chosen = [placing.status for placing in placings].index("chosen")
-    by_the_grid = race.choice(dict(enumerate(drawn[:, :-held].mean(axis=1))))
-    reported = estimate(Scores.of(drawn[chosen, -held:]))
+    """Up to 300 rows are cross-validated, as those of a small file are."""
+    drawn, small = random.integers(contest.scores.shape[1], size=rows), rows <= FEW_ROWS
+    raced, held = (drawn, drawn) if small else np.split(drawn, [rows - int(HELD_OUT * rows)])
+    field = pipelines(contest, raced)
+
+    def options(line: int, some: Positions) -> list[Option]:
+        units = np.arange(len(some))
+        return [Option(Scores(scores[None, some], units), cost, scores.mean()) for scores, cost in field[line]]
+
+    paid = list(range(len(contest.scores)))
+    race = Race(paid, len(paid), len(raced), TOLERANCE, [FREE] if FREE in field else [])
+    placings = race.run(lambda racing, count: {line: options(line, raced[:count]) for line in racing})
+    (winner,) = (line for line, placing in placings.items() if placing.status == "chosen")
+
+    # As the tuner does, it measures zero-shot, the best candidate, the winner and, with few rows, close rivals.
+    paid.sort(
+        key=lambda line: (-placings[line].rows, -mean_of(leader(options(line, raced[: placings[line].rows or 1]))))
+    )
+    undecided = [line for line in paid if placings[line].status == "undecided"][: 2 * small]
+    measured = {int(contest.tokens.argmin()), paid[0], winner, *undecided} - {FREE}
+    chosen = options(winner, held)[placings[winner].option]
+    if small:
+        finalists = [option for line in field if line in (*measured, FREE) for option in options(line, held)]
+        chosen = choice(finalists, TOLERANCE)
+        values = [
+            finalists[position].scores.rows[row] for row, position in enumerate(out_of_fold(finalists, TOLERANCE))
+        ]
+        chosen = chosen._replace(scores=Scores.of(values))
+    everything = [option for line in field for option in options(line, raced)]
+    reported, best = estimate(chosen.scores), max(option.truth for option in everything)
     return Figures(
-        requests=sum(placing.rows for placing in placings) + _MEASURED * held,
-        grid=drawn.size,
-        near_best=truth[chosen] >= truth.max() - NEAR,
-        grid_near_best=truth[by_the_grid] >= truth.max() - NEAR,
-        covered=reported.low <= truth[chosen] <= reported.high,
+        requests=sum(placings[line].rows for line in paid if not (small and line in measured))
+        + len(measured) * len(held),
+        grid=len(paid) * rows,
+        near_best=chosen.truth >= best - NEAR,
+        grid_near_best=choice(everything, TOLERANCE).truth >= best - NEAR,
+        covered=reported.low <= chosen.truth <= reported.high,
     )
 
 
@@ -118,6 +174,8 @@ def main() -> None:
     each, closer = (replayed(some, arguments.replays, arguments.limit) for some in (whole, tight))
     rows = [_row(contest.name, str(len(contest.scores)), own) for contest, own in zip(whole, each, strict=True)]
     rows.append(_row(f"All {len(whole)}", "", mean(each)))
+    if cascades := [own for contest, own in zip(whole, each, strict=True) if contest.classifier is not None]:
+        rows.append(_row(f"The {len(cascades)} with cascades", "", mean(cascades)))
     rows += [_row(f"The {len(tight)} with 8 or more close candidates, those alone", "", mean(closer))] if tight else []
     headers = ["Contest", "Candidates", "Requests", "Times fewer", "Within 2 points", "The grid's is", "Covered"]
     print(markdown.table(Table(headers, rows)))

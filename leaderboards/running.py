@@ -19,7 +19,7 @@ from kshot.reporting.report import Forecast, Report
 from kshot.settings import Settings, flag_of
 from kshot.trust import require_trust
 
-_PRICES_AND_CAPS = "input_price", "output_price", "encoder_price", "max_requests", "max_spend"
+_PRICES_AND_CAPS = "input_price", "output_price", "cached_price", "encoder_price", "max_requests", "max_spend"
 _FREE = "device", "processes", "trust_remote_code", *_PRICES_AND_CAPS  # the options that change no result
 
 

@@ -13,7 +13,7 @@ SCRIPT = Path(__file__).parents[1] / "benchmarks" / "gpu.py"
 
 @pytest.mark.slow
 def test_every_script_finds_what_it_imports():
-    need_the_extra = ("peer", "peer_llama", "to_gguf")
+    need_the_extra = ("peer", "peer_dspy", "peer_llama", "to_gguf")
     names = [path.stem for path in SCRIPT.parent.glob("*.py") if path.stem not in need_the_extra]
     subprocess.run([sys.executable, "-c", f"import {', '.join(names)}"], cwd=SCRIPT.parent, check=True)
 

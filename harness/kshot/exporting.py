@@ -54,9 +54,9 @@ def export(
 
     >>> selector = kshot.export("runs/tickets", "selector", retriever="bm25")
 
-    `retriever`, `task` and `k` pick the record, and so do `seed`, `order`, `template`, `model`, `pool_size`, `budget`,
-    `annotator` and `draw`. `predict` names the control that `Selector.predict` answers by, as the run's table names
-    it. `data` is the run's `--data` folder, if that has moved.
+    `retriever`, `task` and `k` pick the record, and so do `seed`, `order`, `template`, `model`, `system`, `pool_size`,
+    `budget`, `annotator` and `draw`. `predict` names the control that `Selector.predict` answers by, as the run's table
+    names it. `data` is the run's `--data` folder, if that has moved.
     """
     record = pick(Path(run).expanduser(), {"task": task, "retriever": retriever, "k": k, **which})
     result, pipeline = record.result, record.result.pipeline
@@ -82,18 +82,26 @@ def export(
 
 
 def selector_of(pipeline: Pipeline, used: MethodFacts, task: Task, record: Record, settings: ModelSettings) -> Selector:
-    """`record` is of the same task and model. If it measured this retriever, the selector is held to its prompts."""
+    """`record` is of the same task and model. If of the same retriever and pool too, its prompts are checked."""
     start, hides_own_rows = origin_of(record).start, not pipeline.prompt.allow_overlap
+    same_pool = len(task.pool) == record.result.task.pool_size
     if used.annotation:
         chosen = set(used.annotation.chosen)
         task = replace(task, pool=[demo for demo in task.pool if demo.id in chosen])
-    tokens, files = counting.capture(_model(record, settings.trust_remote_code))
+    model = _model(record, settings.trust_remote_code)
+    tokens, files = counting.capture(model)
+    if pipeline.model and model.base_url is None:
+        folder = Path(model.model).expanduser()
+        local = {"path": str(folder.resolve())} if folder.is_dir() else {"revision": model.revision}
+        pipeline = pipeline.model_copy(
+            update={"model": pipeline.model.model_copy(update=local | {"dtype": model.dtype})}
+        )
     serving = pipeline.model_copy(update={"prompt": replace(pipeline.prompt, allow_overlap=True)})
     recipe, spec = _recipe(serving, record, task, tokens), with_file_in(start, pipeline.retriever)
     bundle = Bundle(recipe, list(task.pool), files | code_of(spec), _encoders(used, start))
     models = PinnedModels(bundle, settings, start=start)
     selector = Selector(bundle, as_stored(resolve(spec), pipeline.retriever, used.options), models, cached_vectors)
-    if (used, pipeline.prompt.k) == (record.result.method, record.result.protocol.k):
+    if same_pool and (used, pipeline.prompt.k) == (record.result.method, record.result.protocol.k):
         with models.vectors.reading(cached_vectors):  # the run has paid for its queries' vectors
             _check_prompts(selector, bundle, record, task, task.twins if hides_own_rows else {})
     return selector
@@ -177,6 +185,7 @@ _FACETS = {
     "order": _Facet("--order", lambda result: result.protocol.order),
     "template": _Facet("--template", lambda result: result.task.template),
     "model": _Facet("--model", lambda result: result.protocol.model),
+    "system": _Facet("--system", lambda result: result.protocol.system or ""),
     "pool_size": _Facet("--pool-size", lambda result: result.task.pool_size),
     # Values that a user can type, for the records of a whole pool beside those of a budget.
     "budget": _Facet("--budget", lambda result: result.protocol.budget or 0),

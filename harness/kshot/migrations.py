@@ -1,8 +1,8 @@
 """Converts what earlier releases stored into today's formats, as it is read. No other module knows an older format.
 
 Each function takes the JSON or YAML of a file, and returns it as today's kshot would have written it. A file on disk is
-never changed. `tests/formats/` has a file of each version. Task files, checkpoints and tunings have only gained keys
-with defaults, and need no conversion.
+never changed. `tests/formats/` has a file of each version. Task files and checkpoints have only gained keys with
+defaults, and need no conversion.
 """
 
 from typing import Any
@@ -139,6 +139,23 @@ def _selector_in_format_3(recipe: Content, models: Content) -> tuple[Content, Co
         "model": {"name": recipe["counting"]["model"], "request": recipe.get("request", {})} if exported else None,
     }
     return recipe | {"pipeline": pipeline}, models
+
+
+def tuning(stored: Content) -> Content:
+    """A tuning.json. Up to format 2 there was one model, and a control always answered in its place."""
+    if stored["format"] not in (1, 2):
+        return stored
+
+    def described(part: Content) -> Content:
+        return part | ({"threshold": 0, "share_asked": 0} if part.get("control") else {"model": stored.get("model")})
+
+    lists = {name: list(map(described, stored[name])) for name in ("measured", "candidates") if name in stored}
+    return (
+        stored
+        | lists
+        | {name: described(stored[name]) for name in ("choice", "overruled") if stored.get(name)}
+        | {"format": 3}
+    )
 
 
 def retired_checkpoint(weights_hash: str) -> str | None:

@@ -12,7 +12,7 @@ from typing import Any, Self
 from kshot.io.versioned import Stored
 from kshot.models.base import Dialect
 from kshot.plugin.protocols import Ridge
-from kshot.predictor import CLASSIFIER
+from kshot.predictor import CLASSIFIER, Guess
 from kshot.settings import PromptSettings
 
 
@@ -23,6 +23,10 @@ class ModelCall(Stored):
     request: dict[str, Any] = {}  # the changes of `--request`
     dialect: Dialect = Dialect()
     reasoned: bool = False  # whether its replies need room to reason
+    # Of a model that ran on this machine:
+    path: str | None = None  # a folder's absolute path
+    revision: str | None = None  # the hub's commit
+    dtype: str = "auto"
 
 
 class Pipeline(Stored):
@@ -39,6 +43,14 @@ class Pipeline(Stored):
     @property
     def needs_model(self) -> bool:
         return self.threshold != 0
+
+    def asks(self, guess: Guess) -> bool:
+        """Whether an input for which the predictor has this guess goes to the model."""
+        return self.threshold is None or guess.confidence < self.threshold
+
+    def answer(self, guess: Guess, reply: str) -> str:
+        """`reply` is the model's answer, or empty. Where it gave none, a cascade keeps the predictor's."""
+        return reply if self.threshold is None or (reply and self.asks(guess)) else guess.label
 
     def predicting_by(self, control: str, encoder: str | None, threshold: float | None = None) -> Self:
         return self.model_copy(update={"control": control, "encoder": encoder, "threshold": threshold})

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 from kshot.errors import KshotError, unknown
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M"
+KEY_VARIABLE = "KSHOT_API_KEY"
 ORDERS = ("best-last", "best-first", "random")
 SCORINGS = ("mean", "sum", "channel", "calibrated", "generation")
 READINGS = ("auto", "answer", "verbatim", "literal")
@@ -57,6 +59,7 @@ class PromptSettings:
     system: str | None = option(None, "A system prompt. In plain text it comes first.", metavar="TEXT")
     list_labels: bool | None = option(None, "List the labels in the prompt.  [default: if the model must write one]")
     label_descriptions: str | dict[str, str] | None = option(None, "List them with these descriptions.", metavar="FILE")
+    shortlist: bool = option(False, "List only the labels that the prompt's demonstrations have.")
     max_new_tokens: int | None = option(None, "The cap on a reply, with its reasoning.  [default: as needed]", least=1)
     reading: str = option("auto", "How the answer is found in a reply.", among=READINGS)
 
@@ -80,14 +83,18 @@ class ModelSettings:
     device: str = option("auto", "auto takes a GPU if there is one; spread splits the model over all.", among=DEVICES)
     processes: int = option(1, "Copies of the model on this machine, one per GPU.", least=1)
     trust_remote_code: bool = option(False, "Trust the code and the servers that a model or a file names.")
-    base_url: str | None = option(None, "Server: its address. The key is read from KSHOT_API_KEY.", metavar="URL")
+    base_url: str | None = option(None, "Server: its address.", metavar="URL")
+    key_variable: str = option(KEY_VARIABLE, "Server: the environment variable that holds its key.")
     tokenizer: str | None = option(None, "Server: a hub id or folder to count tokens with.")
     concurrency: int = option(8, "Server: requests in flight.", least=1)
     timeout: float = option(120.0, "Server: seconds to wait for an answer.")
     request: str | None = option(None, "Server: merged into each request. null removes a key.", metavar="JSON")
     input_price: float | None = option(None, "The price of a million tokens read, to show costs.")
     output_price: float | None = option(None, "The price of a million tokens written.")
-    encoder_price: float | None = option(None, "The same for a served encoder.  [default: --input-price]")
+    cached_price: float | None = option(None, "For those read from a server's cache.  [default: --input-price]")
+    cache_write_price: float | None = option(None, "For those put into it.  [default: 1.25 times --input-price]")
+    reasoning_price: float | None = option(None, "For those of reasoning.  [default: --output-price]")
+    encoder_price: float | None = option(None, "For those of a served encoder.  [default: --input-price]")
     max_requests: int | None = option(None, "Stop, ready to resume, at this many requests.", least=0)
     max_spend: float | None = option(None, "Stop, ready to resume, before the job costs more than this.")
     ask_again: bool = option(False, "Ask again for cached replies that were empty, cut, refused or unreadable.")
@@ -99,6 +106,8 @@ class ModelSettings:
         object.__setattr__(self, "model", self.model or DEFAULT_MODEL)
         object.__setattr__(self, "request", _json_object(self.request))
         self._check_amounts()
+        if not isinstance(self.key_variable, str) or not re.fullmatch(r"([A-Z_][A-Z\d_]*)?", self.key_variable, re.I):
+            raise KshotError("--key-variable takes the name of an environment variable, not the key. Give its name.")
         if not self.timeout > 0:
             raise KshotError(f"timeout is {self.timeout}. Give a number of seconds above 0.")
         if self.base_url is not None and (self.processes > 1 or self.dtype != "auto"):
@@ -109,7 +118,8 @@ class ModelSettings:
             raise KshotError("--request changes what is sent to a server. Add --base-url, or leave it out.")
 
     def _check_amounts(self) -> None:
-        for name in ("input_price", "output_price", "encoder_price", "max_spend"):
+        further = "cached_price", "cache_write_price", "reasoning_price"
+        for name in ("input_price", "output_price", *further, "encoder_price", "max_spend"):
             if (amount := getattr(self, name)) is None:
                 continue
             if isinstance(amount, bool) or not isinstance(amount, Real) or not 0 <= float(amount) < math.inf:
@@ -117,6 +127,9 @@ class ModelSettings:
             object.__setattr__(self, name, float(amount))
         if (self.input_price is None) != (self.output_price is None):
             raise KshotError("Give both --input-price and --output-price, each for a million tokens. One may be 0.")
+        for name in further:
+            if getattr(self, name) is not None and self.input_price is None:
+                raise KshotError(f"{flag_of(name)} needs the other prices. Add --input-price and --output-price.")
         if self.max_spend is not None and self.input_price is None:
             raise KshotError("--max-spend needs prices. Add --input-price and --output-price, or use --max-requests.")
 

@@ -7,6 +7,7 @@ builder, the cache and the reader of replies.
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -184,7 +185,7 @@ def _open(settings: ModelSettings) -> Model:
     if settings.base_url is not None:
         from kshot.models.server.model import ServerModel
 
-        return ServerModel(settings, KEY_VARIABLE)
+        return ServerModel(replace(settings, key_variable=KEY_VARIABLE))
 
     from kshot.models.local import LocalModel
 

@@ -98,7 +98,7 @@ LABEL_FILES = {
 def files(tmp_path):
     def files(name, content, **options):
         (tmp_path / name).write_text(content)
-        rows = [*ROWS, ("reset the password of my account", "account"), ("zzz qqq", "other")]
+        rows = [*ROWS, ("my account", "account"), ("zzz qqq", "other")]
         paths = write_csv(tmp_path / "pool.csv", POOL), write_csv(tmp_path / "rows.csv", rows)
         return kshot.Files(paths[0], "text", "label", eval=paths[1], labels=tmp_path / name, **options)
 

@@ -8,7 +8,7 @@ from click import Option
 
 import kshot
 from kshot.cli import completion
-from kshot.cli.options import take_tasks
+from kshot.cli.options import FLAGS, take_tasks
 from kshot.cli.output import report
 from kshot.cli.run import new_folder, run
 
@@ -19,8 +19,9 @@ def analyze() -> None:
 
 
 def _add(kind: str, summary: str, example: str, *swept: Option, without: str = "") -> None:
-    own = {option.name: option for option in (*swept, _OUT)}
-    options = [own.get(option.name, option) for option in run.params if option.name not in ("board", without)]
+    own = {option.name: option for option in (FLAGS["model"], FLAGS["system"], *swept, _OUT)}
+    left_out = "board", "models", "system_file", without
+    options = [own.get(option.name, option) for option in run.params if option.name not in left_out]
     text = f"{summary}\n\n\b\nkshot analyze {kind} {example}"
     analyze.add_command(click.Command(kind, help=text, params=options, callback=partial(_analyze, kind)))
 

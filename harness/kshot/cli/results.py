@@ -125,6 +125,7 @@ def report(source: str, out: Path, no_text: bool, trust_remote_code: bool) -> No
 @option("--order", type=click.Choice(ORDERS), help="The record with this order.")
 @option("--template", metavar="NAME", help="The record with this template.")
 @option("--model", metavar="NAME", help="The record of this model.")
+@option("--system", metavar="TEXT", help="The record with this system prompt; '' is none.")
 @option("--pool-size", type=int, metavar="N", help="The record with this many pool rows.")
 @option("--budget", type=int, metavar="N", help="The record with this budget; 0 is the whole pool.")
 @option("--annotator", metavar="SPEC", help="The record of this annotator, or `none`.")

@@ -22,9 +22,9 @@ _OWN = {
     ),
     "retrievers": Option(
         ["-r", "--retriever", "retrievers"], multiple=True, metavar="SPEC", shell_complete=completion.retrievers,
-        help="Repeatable. Zero-shot, fixed and no model always race too.  [default: fitted, bm25, hybrid, sbert]",
+        help="Repeatable. Zero-shot, fixed and no model always race too.  [default: most built-in ones]",
     ),
-    "k": Option(["-k"], multiple=True, type=int, metavar="N", help="Repeatable.  [default: 1, 2, 4, 8]"),
+    "k": Option(["-k"], multiple=True, type=int, metavar="N", help="Repeatable.  [default: 1 to 16, fixed to 256]"),
     "seeds": Option(["--seed"], type=int, default=0, metavar="N", help="For what retrievers draw.  [default: 0]"),
     "limit": Option(["--limit"], type=int, metavar="N", help="Rows to race and measure on, in all.  [default: 1000]"),
     "max_requests": Option(["--max-requests"], type=int, metavar="N", help="End within this many, cached ones too."),
@@ -66,7 +66,17 @@ def run(retrievers: tuple[str, ...], board: str | None, out: str | None, as_json
     report(partial(work, specs, retrievers, **options), as_json)
 
 
-run.params[3:3] = FLAGS.values()  # after -t, -r and --board
+_SEVERAL = {
+    "model": [
+        Option(["--model"], multiple=True, metavar="NAME", help=f"Repeatable. {FLAGS['model'].help}"),
+        Option(["--models"], metavar="FILE", help="A YAML list of models, each with its own address, key and prices."),
+    ],
+    "system": [
+        Option(["--system"], multiple=True, metavar="TEXT", help=f"{FLAGS['system'].help} Repeatable; '' is none."),
+        Option(["--system-file"], multiple=True, metavar="FILE", help="The same, from a file."),
+    ],
+}
+run.params[3:3] = [own for name, flag in FLAGS.items() for own in _SEVERAL.get(name, [flag])]  # after --board
 
 
 def new_folder() -> Path:
@@ -78,8 +88,11 @@ def new_folder() -> Path:
     "--tolerance", type=float, default=1.0, show_default=True, metavar="POINTS",
     help="Choose the cheapest candidate that is within this of the best.",
 )  # fmt: skip
+@click.option(
+    "--max-latency", type=float, metavar="SECONDS", help="The most that 95% of the calls to a model may take."
+)
 def tune(retrievers: tuple[str, ...], out: str | None, as_json: bool, **options: Any) -> None:
-    """Choose the retriever and k to ship, or no model at all.
+    """Choose which model and prompt to ship, and which rows need a model at all.
 
     It races the candidates, measures the winner on other rows, and writes its selector and a report. If it is stopped,
     the same command goes on where it was.

@@ -1,6 +1,6 @@
 """`kshot.evaluate` and its kin: from what a user asks for to a checked grid, and to its run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
@@ -9,13 +9,14 @@ from typing import Any, TypeVar
 from kshot.data.task import Task
 from kshot.errors import KshotError, log
 from kshot.evaluation.ceilings import Oracle, resolve_any
-from kshot.evaluation.runner import forecast_grids, run_grids
+from kshot.evaluation.runner import forecast_grids, run_setups
+from kshot.evaluation.setups import Setup, models_of, setups_of
 from kshot.evaluation.trials import Grid
 from kshot.lists import each_once, listed
 from kshot.loading.tasks import TaskSpec, load_tasks
 from kshot.models.base import Model
 from kshot.models.meter import Meter
-from kshot.models.opening import with_model
+from kshot.models.opening import with_model, with_models
 from kshot.plugin import Retriever
 from kshot.reporting.report import Forecast, Report
 from kshot.results import facts
@@ -25,6 +26,8 @@ from kshot.selection.registry import own_annotator, resolve_annotator
 from kshot.selection.resources import OpenEncoders
 from kshot.settings import ModelSettings, PromptSettings, Settings, whole_number
 
+T = TypeVar("T")
+Names = str | Path | Sequence[str | Path]
 Named = TypeVar("Named", bound=Method[Any] | Oracle)
 
 
@@ -32,7 +35,7 @@ def evaluate(
     tasks: TaskSpec | Sequence[TaskSpec],
     retrievers: Any,
     *,
-    model: str | Path | None = None,
+    model: Names | None = None,
     base_url: str | None = None,
     k: int = PromptSettings.k,
     limit: int | None = None,
@@ -48,19 +51,20 @@ def evaluate(
 
     A task is a name, the path of a YAML file, or `Files`. A retriever is what `-r` takes, a class, or an instance.
     `model` is a hub id, a folder, or a name on the server at `base_url`. `limit` rows are evaluated, each with `k` of
-    `pool_size` rows as demonstrations. `options` are the other flags of `kshot run`, with underscores. Records are
-    written only if `out` names a folder.
+    `pool_size` rows as demonstrations. `options` are the other flags of `kshot run`, with underscores. Several models
+    or system prompts are compared too: `model` and `system` may be lists, and `models` lists models with their own
+    settings. Records are written only if `out` names a folder.
     """
-    settings = Settings.of(options, model=model, base_url=base_url, k=k, limit=limit, pool_size=pool_size)
-    grid = checked_grid(tasks, retrievers, seeds, settings)
-    return with_model(settings.model, partial(run_grids, [grid], out, {}))
+    setups = setups_of(options | {"model": model, "base_url": base_url, "k": k, "limit": limit, "pool_size": pool_size})
+    grids = grids_of(tasks, retrievers, seeds, setups)
+    return _with_their_models(setups, lambda models: run_setups(setups, grids, models, out))
 
 
 def dry_run(
     tasks: TaskSpec | Sequence[TaskSpec],
     retrievers: Any,
     *,
-    model: str | Path | None = None,
+    model: Names | None = None,
     k: int = PromptSettings.k,
     limit: int | None = None,
     seeds: int | Sequence[int] = 0,
@@ -71,9 +75,29 @@ def dry_run(
     >>> kshot.dry_run("trec", "bm25", limit=200).to_dict()["to_compute"]
     200
     """
-    settings = Settings.of(options, model=model, k=k, limit=limit)
-    grid = checked_grid(tasks, retrievers, seeds, settings)
-    return with_model(settings.model, partial(forecast_grids, [grid]), Meter(settings.model, dry=True))
+    setups = setups_of(options | {"model": model, "k": k, "limit": limit})
+    grids = grids_of(tasks, retrievers, seeds, setups)
+
+    def forecast(models: Sequence[Model]) -> Forecast:
+        return Forecast.total(
+            [forecast_grids([grid], models[setup.model]) for setup, grid in zip(setups, grids, strict=True)]
+        )
+
+    return _with_their_models(setups, forecast, dry=True)
+
+
+def _with_their_models(setups: Sequence[Setup], work: Callable[[list[Model]], T], dry: bool = False) -> T:
+    return with_models(models_of(setups), work, Meter(setups[0].settings.model, dry))
+
+
+def grids_of(tasks: Any, retrievers: Any, seeds: Any, setups: Sequence[Setup]) -> list[Grid]:
+    """One for each setup. They share their tasks and encoders."""
+    grid = checked_grid(tasks, retrievers, seeds, setups[0].settings)
+    specs = dict(zip(grid.origins, listed(tasks), strict=True))
+    return [
+        replace(grid, settings=settings.prompt, origins={name: facts.origin(specs[name], settings) for name in specs})
+        for settings, *_ in setups
+    ]
 
 
 def load_model(model: str | Path | None = None, *, base_url: str | None = None, **options: Any) -> Model:

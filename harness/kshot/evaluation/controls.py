@@ -48,6 +48,10 @@ class Controls:
                 guesses[control] = guess._replace(label=theirs.get(guess.label, guess.label))
         return guesses
 
+    def classified(self, encoder: str | None) -> list[Guess]:
+        """The classifier's guess for each of the task's rows."""
+        return [self._predictor.guess(CLASSIFIER, self._chances(encoder)[row.query.id], []) for row in self._task.rows]
+
     def _classify(self, encoder: str | None) -> dict[str, dict[str, float]]:
         """By the query's id. A classifier is cross-fitted just as retrievers are."""
         pool, queries = self._task.pool, [row.query for row in self._task.rows]

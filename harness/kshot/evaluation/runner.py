@@ -9,6 +9,7 @@ from typing import Any
 
 from kshot.errors import log
 from kshot.evaluation import evaluator
+from kshot.evaluation.setups import Setup
 from kshot.evaluation.trials import Grid, Trial, plan, requests, spent_on_choosing
 from kshot.lists import grouped
 from kshot.models.base import Answer, Generation, Model, Request, Scoring
@@ -16,7 +17,7 @@ from kshot.models.cache import Spent
 from kshot.models.meter import Charge, Prices, Usage
 from kshot.reporting.report import Forecast, MethodForecast, Report, TaskForecast
 from kshot.results import cautions, storage
-from kshot.results.comparison import Performance, by_method, by_task
+from kshot.results.comparison import SETUP, Performance, by_method, by_task
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,9 @@ class Runner:
         self._planned: list[Trial] = []
 
     def plan(self, grid: Grid, model: Model) -> list[Trial]:
-        self._warn(caution for task in grid.tasks for caution in cautions.about_task(task, grid.settings))
+        self.warn(caution for task in grid.tasks for caution in cautions.about_task(task, grid.settings))
         trials = plan(grid, model)
-        self._warn(caution for trial in trials for caution in cautions.about_method(trial.task.name, trial.method))
+        self.warn(caution for trial in trials for caution in cautions.about_method(trial.task.name, trial.method))
         self._planned += trials
         return trials
 
@@ -58,7 +59,7 @@ class Runner:
 
     def finish(self, performances: Sequence[Performance], model: Model) -> dict[str, int]:
         """Give the cautions about what was measured, and return the count of requests."""
-        self._warn(_about_records(performances))
+        self.warn(_about_records(performances))
         choosing, answering = spent_on_choosing(self._planned), self._answering
         spent = Spent(computed=choosing.computed + answering.computed, cached=choosing.cached + answering.cached)
         spent.log_requests()
@@ -69,7 +70,7 @@ class Runner:
         """What `run` would compute."""
         return forecast(_trials(variants), model)
 
-    def _warn(self, messages: Iterable[str]) -> None:
+    def warn(self, messages: Iterable[str]) -> None:
         for message in messages:
             if message not in self.cautions:
                 self.cautions.append(message)
@@ -78,11 +79,46 @@ class Runner:
 
 def run_grids(grids: Sequence[Grid], out: str | Path | None, noted: Mapping[str, Any], model: Model) -> Report:
     """One report of them all. `noted` goes into run.json beside it."""
-    folder, runner = None if out is None else Path(out).expanduser(), Runner()
+    folder, runner = _checked(out), Runner()
+    performances = runner.run([Variant(runner.plan(grid, model)) for grid in grids], model)
+    return _reported(performances, runner.finish(performances, model), model, folder, noted)
+
+
+def run_setups(
+    setups: Sequence[Setup], grids: Sequence[Grid], models: Sequence[Model], out: str | Path | None
+) -> Report:
+    """Each setup has its grid. All are planned before any model is asked, so that a mistake costs nothing."""
+    folder, runner, performances = _checked(out), Runner(), list[Performance]()
+    variants = [
+        Variant(runner.plan(grid, models[setup.model]), setup.label, {SETUP: setup.label} if setup.label else {})
+        for setup, grid in zip(setups, grids, strict=True)
+    ]
+    for number, model in enumerate(models):
+        own = [variant for setup, variant in zip(setups, variants, strict=True) if setup.model == number]
+        performances += runner.run(own, model)
+        if models[1:]:
+            model.release()
+    labels = {"setups": [performance.cell for performance in performances for _ in performance.records]}
+    return _reported(
+        performances, runner.finish(performances, models[0]), models[0], folder, labels if setups[1:] else {}
+    )
+
+
+def _checked(out: str | Path | None) -> Path | None:
+    folder = None if out is None else Path(out).expanduser()
     if folder:
         storage.check_run_folder(folder)
-    performances = runner.run([Variant(runner.plan(grid, model)) for grid in grids], model)
-    report = Report(performances, runner.finish(performances, model), model.meter.bill)
+    return folder
+
+
+def _reported(
+    performances: Sequence[Performance],
+    counts: Mapping[str, int],
+    model: Model,
+    folder: Path | None,
+    noted: Mapping[str, Any],
+) -> Report:
+    report = Report(performances, counts, model.meter.bill)
     if folder:
         records = [record for performance in performances for record in performance.whole]
         storage.write_run(folder, records, {**noted, **report.to_dict()})

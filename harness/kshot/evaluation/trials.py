@@ -108,7 +108,6 @@ def plan(grid: Grid, model: Model) -> list[Trial]:
     trials = []
     for task, builder in zip(grid.tasks, builders, strict=True):
         chooser, about = Chooser(task, builder, grid.opened, model, grid.ridge), facts.task_facts(task)
-        may_reason = not (grid.settings.max_new_tokens or task.capped_by_user or cap_of(model.request))
         origin, controls = grid.origins.get(task.name), dict[int, Controls]()
         for method in grid.methods:
             stage = grid.stages.get(method.name)
@@ -133,7 +132,7 @@ def plan(grid: Grid, model: Model) -> list[Trial]:
                     origin=origin,
                     controls=controls[id(pool.task)],
                     reader=builder.reader,
-                    may_reason=may_reason,
+                    may_reason=_may_reason(task, grid.settings, model),
                 )
                 trials.append(trial)
     return trials
@@ -155,7 +154,12 @@ def rebuilt(
     asked_the_model = trial.selection.tokens or trial.annotation.tokens
     carried = trial.task_facts != under.task or (asked_the_model and protocol != under.protocol)
     return replace(
-        trial, protocol=protocol, built=built, reader=builder.reader, selected_under=under if carried else None
+        trial,
+        protocol=protocol,
+        built=built,
+        reader=builder.reader,
+        may_reason=_may_reason(task, settings, model),
+        selected_under=under if carried else None,
     )
 
 
@@ -167,6 +171,10 @@ def spent_on_choosing(trials: Sequence[Trial]) -> Spent:
     """The requests of all selections and annotations. One that several trials share counts once."""
     stages = {spent for trial in trials for spent in (trial.selection, trial.annotation)}
     return Spent(computed=sum(stage.computed for stage in stages), cached=sum(stage.cached for stage in stages))
+
+
+def _may_reason(task: Task, settings: PromptSettings, model: Model) -> bool:
+    return not (settings.max_new_tokens or task.capped_by_user or cap_of(model.request))
 
 
 def _builder(task: Task, model: Model, settings: PromptSettings) -> PromptBuilder:

@@ -9,7 +9,7 @@ from kshot.errors import KshotError
 from kshot.io.versioned import intact, read_stored
 from kshot.lists import grouped
 from kshot.results import storage
-from kshot.results.comparison import Performance, by_method
+from kshot.results.comparison import SETUP, Performance, by_method
 from kshot.results.records import Record, Result, RunFile
 from kshot.results.restore import stored_performance
 
@@ -28,6 +28,7 @@ class Summarised(RunFile):
 
     analysis: str | None = None
     command: str = ""
+    setups: list[str] = []  # noqa: RUF012 (of each record, if the run had several models or system prompts)
     summaries: list[dict[str, Any]] = []  # noqa: RUF012 (pydantic copies a default)
 
 
@@ -40,12 +41,18 @@ def performances(folder: Path, trust_code: bool = False) -> list[Performance]:
     records, run = storage.read_run(folder), run_file(folder)
     with intact(folder / storage.RUN):
         cells = _cells_of_an_analysis(run) if run and run.analysis else _cells_by_settings(records)
+        cells = run.setups if run and run.setups else cells
         order = [(each.get("cell"), each["task"]) for each in run.summaries] if run and run.analysis else []
         parts = list(zip(cells, records, strict=True))
         if order:
             parts.sort(key=lambda part: order.index((part[0], part[1].result.task.name)))
     _check_comparable(folder, parts)
-    return by_method(replace(stored_performance(record, (), trust_code), cell=cell) for cell, record in parts)
+    return by_method(
+        replace(
+            stored_performance(record, (), trust_code), cell=cell, facts={SETUP: cell} if run and run.setups else {}
+        )
+        for cell, record in parts
+    )
 
 
 def _cells_of_an_analysis(run: Summarised) -> list[str]:

@@ -38,11 +38,12 @@ class Dialect(NamedTuple):
 
 
 class Receipt(NamedTuple):
-    """What is known of a server's answer, beside its content. A local model's is empty."""
+    """What is known of a server's answer, beside its content. A local model's has at most a time."""
 
     usage: Usage | None = None
     model: str | None = None  # as the server's reply names it
     dialect: Dialect | None = None
+    seconds: float | None = None  # from request to reply; for a local model, only if it had no other to answer
 
 
 class Reply(str):
@@ -101,7 +102,7 @@ class Score(NamedTuple):
 
 
 class ServedScores(list[Score]):
-    """Scores from a server, with what it counted for them. There are none if it refused the prompt."""
+    """Scores with their receipt. There are none if a server refused the prompt."""
 
     def __init__(self, scores: Sequence[Score], receipt: Receipt) -> None:
         super().__init__(scores)
@@ -116,6 +117,12 @@ Answered = list[tuple[int, Answer]]
 
 def receipt_of(answer: Answer) -> Receipt:
     return answer.receipt if isinstance(answer, Reply | ServedScores) else Receipt()
+
+
+def with_receipt(answer: Answer, receipt: Receipt) -> Answer:
+    if isinstance(answer, str):
+        return Reply(answer, answer.ending if isinstance(answer, Reply) else "finished", receipt)
+    return ServedScores(answer, receipt)
 
 
 def require_scores(request: Request, answer: Answer) -> None:
@@ -178,6 +185,7 @@ class Model(ABC):
     tokenizer: Tokenizer
     settings: ModelSettings = ModelSettings()
     request: Mapping[str, object] = {}  # what `--request` changes in each call to a server
+    keeps_answers = True  # in the cache on disk
     answered_by: str | None = None  # the model that a server's replies have named so far
     reasoning: Literal["unknown", "none", "needs room", "endless"] = "unknown"  # as its replies so far show
 
@@ -252,6 +260,9 @@ class Model(ABC):
     def was_shortened(self, request: Request, answer: Answer) -> bool:
         """Whether the model seems to have read only a part of the prompt, as only a server's may."""
         return False
+
+    def release(self) -> None:  # noqa: B027 (only a local model holds any)
+        """Free the memory of its weights, until it is next asked."""
 
     def placement(self) -> dict[str, object]:
         """Where the model runs, for the record."""

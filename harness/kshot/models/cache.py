@@ -46,12 +46,12 @@ class CachedModel:
 
     def __init__(self, model: Model, spent: Spent | None = None, is_faulty: IsFaulty | None = None) -> None:
         self._model, self._spent, self._is_faulty = model, spent or Spent(), is_faulty
-        self._store = Store("answers", model.identity.name)
+        self._store = Store("answers", model.identity.name) if model.keeps_answers else None
 
     def look_up(self, requests: Iterable[Request]) -> tuple[dict[Request, Answer], list[Request]]:
         """The answers that are cached, and the distinct requests that are not."""
         keys = {request: self._key(request) for request in dict.fromkeys(requests)}
-        stored = self._store.get(list(keys.values()))
+        stored = self._store.get(list(keys.values())) if self._store else {}
         found = {request: _decode(stored[key]) for request, key in keys.items() if key in stored}
         found = {request: answer for request, answer in found.items() if not self._is_asked_again(request, answer)}
         return found, [request for request in keys if request not in found]
@@ -78,7 +78,7 @@ class CachedModel:
         with progress(f"Running {self._model.identity.name}", len(requests)) as advance:
             for answered in self._model.answer_within_caps(requests):
                 new = {requests[index]: answer for index, answer in answered}
-                if new:
+                if new and self._store:
                     self._store.put({self._key(request): _encode(answer) for request, answer in new.items()})
                 for request in new:
                     self._model.meter.is_new((self._model.identity, request))
@@ -118,7 +118,7 @@ def _decode(stored: bytes) -> Answer:
     found = json.loads(stored)
     parts: dict[str, Any] = found if isinstance(found, dict) else {"answer": found, "ending": "finished"}
     usage, dialect = parts.get("usage"), parts.get("dialect")
-    receipt = Receipt(usage and Usage(*usage), parts.get("model"), dialect and Dialect(*dialect))
+    receipt = Receipt(usage and Usage(*usage), parts.get("model"), dialect and Dialect(*dialect), parts.get("seconds"))
     if isinstance(parts["answer"], str):
         return Reply(parts["answer"], parts["ending"], receipt)
     return ServedScores([Score(*score) for score in parts["answer"]], receipt)

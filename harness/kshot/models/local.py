@@ -1,6 +1,8 @@
 """A transformers model on this machine, from the hub or a folder."""
 
+import gc
 import math
+import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
@@ -10,7 +12,7 @@ import torch
 from kshot.errors import KshotError, log
 from kshot.io.hashing import digest
 from kshot.models import weights
-from kshot.models.base import Answer, Answered, Generation, Model, ModelIdentity, Request, Score
+from kshot.models.base import Answer, Answered, Generation, Model, ModelIdentity, Receipt, Request, Score, with_receipt
 from kshot.models.devices import default_dtype, device_for
 from kshot.models.engines.base import Engine
 from kshot.models.engines.choice import candidates, checked_engine
@@ -48,6 +50,16 @@ class LocalModel(Model):
             return checked_engine(load)
 
     def answer(self, requests: Sequence[Request]) -> Iterator[Answered]:
+        """A request that comes alone is timed. In a batch, none takes the time that it would take in use."""
+        if len(requests) != 1:
+            yield from self._in_batches(requests)
+            return
+        _, start = self.engine, time.perf_counter()
+        for answered in self._in_batches(requests):
+            receipt = Receipt(seconds=time.perf_counter() - start)
+            yield [(index, with_receipt(answer, receipt)) for index, answer in answered]
+
+    def _in_batches(self, requests: Sequence[Request]) -> Iterator[Answered]:
         for jobs in self._groups(requests):
             while jobs:
                 try:
@@ -62,6 +74,10 @@ class LocalModel(Model):
                             "Lower --max-tokens, or try --dtype bfloat16 or --device spread."
                         ) from error
                     log.warning("Out of memory. Going on with %d tokens a batch.", self.engine.batch_tokens)
+
+    def release(self) -> None:
+        vars(self).pop("engine", None)
+        gc.collect()  # cycles would keep the weights
 
     def placement(self) -> dict[str, object]:
         device = device_for(self.settings.device)

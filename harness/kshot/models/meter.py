@@ -10,32 +10,53 @@ from typing import Literal, NamedTuple
 from kshot.errors import KshotError, log
 from kshot.settings import ModelSettings
 
+_CACHE_WRITE = 1.25  # times the price of a token read, as the providers that count such writes charge
+
 
 class Usage(NamedTuple):
-    """Tokens read and written. `output` includes any reasoning. Unless `estimated`, a server counted them."""
+    """Tokens read and written. Unless `estimated`, a server counted them."""
 
     input: int = 0
     output: int = 0
     estimated: bool = False
+    cached: int = 0  # of the input, read from the server's cache
+    cache_writes: int = 0  # of the input, put into that cache
+    reasoning: int = 0  # of the output
 
     @classmethod
     def total(cls, parts: Iterable["Usage"]) -> "Usage":
-        inputs, outputs, estimated = zip(cls(), *parts, strict=True)
-        return cls(sum(inputs), sum(outputs), any(estimated))
+        inputs, outputs, estimated, *shares = zip(cls(), *parts, strict=True)
+        return cls(sum(inputs), sum(outputs), any(estimated), *map(sum, shares))
 
 
 class Prices(NamedTuple):
-    """Of a million tokens, in the user's currency."""
+    """Of a million tokens, in the user's currency. The last three follow from the first two unless they are given."""
 
     input: float
     output: float
+    cached: float | None = None
+    cache_write: float | None = None
+    reasoning: float | None = None
 
     def of(self, usage: Usage) -> float:
-        return (usage.input * self.input + usage.output * self.output) / 1e6
+        return sum(self.parts(usage))
+
+    def parts(self, usage: Usage) -> tuple[float, float]:
+        """What the tokens read cost, and what those written do."""
+        cached = self.input if self.cached is None else self.cached
+        cache_write = _CACHE_WRITE * self.input if self.cache_write is None else self.cache_write
+        reasoning = self.output if self.reasoning is None else self.reasoning
+        plain = usage.input - usage.cached - usage.cache_writes
+        read = plain * self.input + usage.cached * cached + usage.cache_writes * cache_write
+        written = (usage.output - usage.reasoning) * self.output + usage.reasoning * reasoning
+        return read / 1e6, written / 1e6
 
 
 def prices_of(settings: ModelSettings) -> Prices | None:
-    return None if settings.input_price is None else Prices(settings.input_price, settings.output_price or 0)
+    if settings.input_price is None:
+        return None
+    further = settings.cached_price, settings.cache_write_price, settings.reasoning_price
+    return Prices(settings.input_price, settings.output_price or 0, *further)
 
 
 class Charge(NamedTuple):
@@ -61,6 +82,7 @@ class Bill(NamedTuple):
     estimated: bool  # unless a server counted them all
     cost: float | None  # None without prices
     requests: int
+    cached_tokens: int  # of the input, read from a server's cache
 
 
 Payment = Literal["model", "cache", "unpaid cache"]
@@ -90,7 +112,8 @@ class Meter:
         """None if only a local model without prices was asked, whose tokens are not counted."""
         if self.prices is None and self.settings.base_url is None and self.computed.usage == Usage():
             return None
-        return Bill(*self.computed.usage, self._cost(), self.computed.requests)
+        usage = self.computed.usage
+        return Bill(usage.input, usage.output, usage.estimated, self._cost(), self.computed.requests, usage.cached)
 
     def is_new(self, key: Hashable) -> bool:
         """Whether the job needs this answer for the first time. A second time costs nothing."""
@@ -138,7 +161,8 @@ class Meter:
         if usage != Usage():
             counted = "by estimate" if usage.estimated else "as the server counted"
             cost = "" if self._cost() is None else f" They cost {amount(self.computed.cost)}."
-            log.info(f"Tokens: {usage.input:,} read and {usage.output:,} written, {counted}.{cost}")
+            cached = f" ({usage.cached:,} from the server's cache)" if usage.cached else ""
+            log.info(f"Tokens: {usage.input:,} read{cached} and {usage.output:,} written, {counted}.{cost}")
 
     def _requests_left(self) -> int:
         most = self.settings.max_requests

@@ -1,9 +1,10 @@
 """Opens the kind of model that the settings name."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from kshot.errors import KshotError
 from kshot.models.base import Model
 from kshot.models.meter import Meter, metering
 from kshot.settings import ModelSettings
@@ -35,6 +36,19 @@ def with_model(settings: ModelSettings, work: Callable[[Model], T], meter: Meter
     from kshot.models.launch import in_the_main_process
 
     return in_the_main_process(settings, lambda _: metered(ServerModel(settings)), world_size())
+
+
+def with_models(settings: Sequence[ModelSettings], work: Callable[[list[Model]], T], meter: Meter) -> T:
+    """The same with several models, which are open together. A local one loads its weights when it is first asked."""
+    if settings[1:] and (world_size() > 1 or settings[0].processes > 1):
+        raise KshotError("Several models are compared in one process. Leave out --processes and the launcher.")
+
+    def with_the_rest(opened: list[Model]) -> T:
+        if len(opened) == len(settings):
+            return work(opened)
+        return with_model(settings[len(opened)], lambda model: with_the_rest([*opened, model]), meter)
+
+    return with_the_rest([])
 
 
 def world_size() -> int:

@@ -13,6 +13,7 @@ from kshot.reporting.blocks import Block, Mark, Panel, Table, Words
 from kshot.reporting.figures import control_caveats, points
 from kshot.results import cautions
 from kshot.results.comparison import (
+    SETUP,
     Comparison,
     Performance,
     against_baseline,
@@ -30,7 +31,7 @@ _TASKS_IN_A_TITLE = 4
 
 def contents(folder: Path, trust_code: bool) -> Contents:
     performances = stored.performances(folder, trust_code)
-    if cells := [cell for cell in dict.fromkeys(each.cell for each in performances) if cell]:
+    if cells := [cell for cell in dict.fromkeys(each.cell for each in performances if SETUP not in each.facts) if cell]:
         raise KshotError(
             f"The records in {folder} are from commands with different settings ({'; '.join(cells[:3])}). "
             "Give the --out folder of one, or compare settings with `kshot analyze`."

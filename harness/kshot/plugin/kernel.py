@@ -84,8 +84,9 @@ class TextKernel:
         X = csr_array((X.data * np.sqrt(_shares(X.indices, mix)), columns, X.indptr), (len(rows), len(rows_with)))
         # The few n-grams that are in many rows make most of the work, and multiply far faster as dense columns.
         is_common = rows_with > max(1, _COMMON_SHARE * len(rows))
-        common, rare = X[:, np.flatnonzero(is_common)].toarray(), X[:, np.flatnonzero(~is_common)]
-        K: Floats = common @ common.T + (rare @ rare.T).toarray() + _dense(V @ V.T, mix)
+        K: Floats = _gram(X[:, np.flatnonzero(is_common)].toarray())  # in steps, which halves the memory
+        K += _gram(X[:, np.flatnonzero(~is_common)]).toarray()
+        K += _dense(_gram(V), mix)
         return K
 
     def _store(self, texts: Sequence[str]) -> None:
@@ -134,7 +135,7 @@ class _Block:
     def __init__(self, rows: csr_array) -> None:
         self.rows, self.size = rows, rows.shape[0]
         by_ngram = rows.tocsc()
-        self._ngrams = np.flatnonzero(np.diff(by_ngram.indptr))
+        self._ngrams = np.flatnonzero(np.diff(by_ngram.indptr)).astype(rows.indices.dtype)
         self._postings = by_ngram[:, self._ngrams].T
 
     def products(self, columns: Positions, weights: Floats) -> Floats:
@@ -142,6 +143,10 @@ class _Block:
         places = np.searchsorted(self._ngrams, columns)
         known = places < np.searchsorted(self._ngrams, columns, side="right")
         return np.asarray(weights[known] @ self._postings[places[known]])
+
+
+def _gram(X: Any) -> Any:
+    return X @ X.T
 
 
 def _shares(columns: Positions, mix: Mix) -> Floats:

@@ -224,7 +224,7 @@ class KernelRidge:
     def _inverse(self, rows: Positions) -> Vectors:
         from scipy.linalg import inv
 
-        G: Floats = inv(self._regularised(rows))
+        G: Floats = inv(self._regularised(rows), overwrite_a=True)
         return G.astype(np.float32)
 
     def _regularised(self, rows: Positions) -> Floats:

@@ -77,9 +77,11 @@ class PromptBuilder:
         must_write_one = self.scoring == "generation" and bool(task.labels)
         needed = must_write_one or bool(task.abstain or task.descriptions)
         wanted = needed if settings.list_labels is None else settings.list_labels
-        self.lists_labels = wanted or settings.label_descriptions is not None
-        labels = label_list(task, template, self.descriptions) if self.lists_labels else ""
-        self._preamble = [part for part in (template.preamble, labels) if part]
+        self.lists_labels = wanted or settings.shortlist or settings.label_descriptions is not None
+        if settings.shortlist and task.kind != "classification":
+            raise KshotError(f"--shortlist needs one label for each row, which {task.name} has not. Leave it out.")
+        self._words = task.words(template)
+        self._all_labels = label_list(task, template, self.descriptions, set(self._words)) if self.lists_labels else ""
         self._system = [settings.system] if settings.system else []
         self._shown = cache(self._cut)
 
@@ -173,7 +175,7 @@ class PromptBuilder:
             whole = self._rule != "literal"
             # A model that is held to labels which it was never told picks among them blindly.
             held = self._task.kind == "classification" and self.lists_labels and self._tokenizer.chat and whole
-            labels = query.choices if held else ()
+            labels = (self._shortlist(pairs) or query.choices) if held else ()
             return (Generation(self._prompt(pairs, text)[0], stop, self._cap(query), whole, labels),)
         texts = (text, *CONTENT_FREE_INPUTS) if self.scoring == "calibrated" else (text,)
         return tuple(self._scoring(pairs, each, query.choices) for each in texts)
@@ -205,16 +207,28 @@ class PromptBuilder:
         before, between, _ = self._layout
         questions = [(before + text + between).strip() for text in (*(first for first, _ in pairs), given)]
         turns = [Message("system", text) for text in self._system]
-        turns.append(Message("user", "\n\n".join([*self._preamble, questions[0]])))
+        turns.append(Message("user", "\n\n".join([*self._preamble(pairs), questions[0]])))
         for (_, answer), question in zip(pairs, questions[1:], strict=True):
             turns += [Message("assistant", answer), Message("user", question)]
         return tuple(turns)
 
     def _plain(self, layout: _Layout, pairs: Sequence[tuple[str, str]], unfinished: str) -> tuple[str, str]:
         examples = [layout.before + first + layout.between + second + layout.after for first, second in pairs]
-        text = self._template.separator.join([*self._system, *self._preamble, *examples, unfinished])
+        text = self._template.separator.join([*self._system, *self._preamble(pairs), *examples, unfinished])
         prompt = text.rstrip(" ")
         return prompt, text[len(prompt) :]
+
+    def _preamble(self, pairs: Sequence[tuple[str, str]]) -> list[str]:
+        few = self._shortlist(pairs)
+        labels = label_list(self._task, self._template, self.descriptions, few) if few else self._all_labels
+        return [part for part in (self._template.preamble, labels) if part]
+
+    def _shortlist(self, pairs: Sequence[tuple[str, str]]) -> tuple[str, ...]:
+        """The labels that are shown, and the one that abstains. It is empty where all are listed."""
+        if not (self.settings.shortlist and pairs) or self.scoring == "channel":
+            return ()
+        shown = {target for _, target in pairs} | {self._task.abstains_with(self._template)}
+        return tuple(word for word in self._words if word in shown)
 
     def _cut(self, text: str) -> str:
         """As much of an input as the template's `cut` allows."""

@@ -7,7 +7,7 @@ from kshot.predictor import CONTROLS
 from kshot.reporting import figures
 from kshot.reporting.blocks import Block, Table, Words
 from kshot.reporting.figures import MISSING, control_caveats, interval_caveats, points, with_interval
-from kshot.results.comparison import Comparison, Performance, by_task
+from kshot.results.comparison import SETUP, Comparison, Performance, by_task
 from kshot.results.records import ProtocolFacts
 
 
@@ -18,7 +18,7 @@ def blocks(
         shown = sorted(given, key=lambda each: each.method.ceiling)
         tested, controlled = ([each for each in some if each.method.task == task] for some in (gains, over_controls))
         named_by = len(_method(shown[0]))
-        yield from _heading(shown[0])
+        yield from _heading(shown)
         yield Table.of([_method(each) | _scores(each, shown, tested) for each in shown], named_by)
         if len(shown[0].metrics) > 1:
             yield Table.of([_method(each) | _other_metrics(each) for each in shown], named_by)
@@ -40,11 +40,17 @@ def against_control(comparison: Comparison) -> dict[str, str]:
     }
 
 
-def _heading(first: Performance) -> Iterator[Words]:
+def _heading(shown: Sequence[Performance]) -> Iterator[Words]:
+    first, task = shown[0], shown[0].result.task
+    yield Words(f"{task.name}: {task.rows:,} rows, a pool of {task.pool_size:,} ({task.source} data)", "bold")
+    others = [_conditions(performance) for performance in shown if SETUP in performance.facts]
+    yield Words(", ".join(part for part in _conditions(first) if all(part in other for other in others)))
+
+
+def _conditions(first: Performance) -> list[str]:
     task, protocol = first.result.task, first.result.protocol
     seeds, draws = (len({getattr(each.result, name) for each in first.records}) for name in ("seed", "draw"))
-    yield Words(f"{task.name}: {task.rows:,} rows, a pool of {task.pool_size:,} ({task.source} data)", "bold")
-    parts = [
+    return [
         protocol.model + (" (chat)" if protocol.chat_template else ""),
         f"k = {protocol.k}",
         *([f"{protocol.budget:,} rows labelled"] if protocol.budget else []),
@@ -52,11 +58,11 @@ def _heading(first: Performance) -> Iterator[Words]:
         f"{protocol.scoring} scoring" if task.kind != "generation" else _decoding(protocol),
         *(["a system prompt"] if protocol.system else []),
         *([f"labels {'described' if protocol.label_descriptions else 'listed'}"] if protocol.list_labels else []),
+        *(["only those that are shown"] if protocol.shortlist else []),
         *([f"a request with {', '.join(protocol.request)}"] if protocol.request else []),
         *([f"mean of {seeds} seeds"] if seeds > 1 else []),
         *([f"{draws} draws of the pool"] if draws > 1 else []),
     ]
-    yield Words(", ".join(parts))
 
 
 def _decoding(protocol: ProtocolFacts) -> str:
@@ -101,6 +107,8 @@ def _sentences(
     shown: Sequence[Performance], gains: Sequence[Comparison], over_controls: Sequence[Comparison]
 ) -> Iterator[str]:
     def name(performance: Performance) -> str:
+        if SETUP in performance.facts:
+            return performance.name
         alone = sum(other.retriever == performance.retriever for other in shown) == 1
         return performance.retriever if alone else f"{_annotator(performance)} + {performance.retriever}"
 

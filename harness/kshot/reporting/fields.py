@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from kshot.results.comparison import Comparison, Performance
+from kshot.results.comparison import SETUP, Comparison, Performance
 from kshot.results.records import MethodFacts, Result
 
 JsonRow = dict[str, Any]
@@ -14,6 +14,8 @@ def result(result: Result) -> JsonRow:
     return {
         "task": result.task.name,
         **_method(result.method),
+        "model": result.protocol.model,
+        "system": result.protocol.system,
         "budget": result.protocol.budget,
         "seed": result.seed,
         "draw": result.draw,
@@ -47,6 +49,8 @@ def comparison(comparison: Comparison) -> JsonRow:
     """`baseline` is a retriever, or a control."""
     ours, theirs = comparison.method, comparison.baseline
     pair = {"task": ours.task, "retriever": ours.retriever, "metric": ours.metric, "annotator": ours.method.annotator}
+    if SETUP in ours.facts:
+        pair |= {SETUP: ours.cell, "baseline_setup": theirs.cell}
     return pair | {"baseline": theirs.facts.get("control", theirs.retriever), **test(comparison)}
 
 
@@ -55,7 +59,8 @@ def test(comparison: Comparison) -> JsonRow:
 
 
 def names(performance: Performance) -> JsonRow:
-    return {"task": performance.task, **_method(performance.method), "metric": performance.metric}
+    setup = {SETUP: performance.cell, "model": performance.result.protocol.model} if SETUP in performance.facts else {}
+    return {"task": performance.task, **_method(performance.method), **setup, "metric": performance.metric}
 
 
 def _method(method: MethodFacts) -> JsonRow:

@@ -14,6 +14,9 @@ from kshot.results.row_scores import control_outcomes
 from kshot.stats.scores import Scores, joined, scored
 from kshot.stats.statistics import Difference, Estimate, compare, estimate, holm
 
+SETUP = "setup"
+"""The fact that names a model and a system prompt, in a run that has several."""
+
 
 @dataclass(frozen=True)
 class QueryCost:
@@ -89,7 +92,7 @@ class Performance:
 
     @property
     def name(self) -> str:
-        return self.retriever + " (ceiling)" * self.method.ceiling
+        return self.retriever + " (ceiling)" * self.method.ceiling + f" ({self.cell})" * (SETUP in self.facts)
 
     @property
     def metric(self) -> str:
@@ -189,8 +192,8 @@ def against_first(performances: Iterable[Performance], alike: Callable[[Performa
 
 
 def against_baseline(performances: Iterable[Performance]) -> list[Pair]:
-    """In each cell, each method with the first."""
-    return against_first(performances, lambda each: each.cell)
+    """In each cell, each method with the first. A run's several models and system prompts have one baseline."""
+    return against_first(performances, lambda performance: "" if SETUP in performance.facts else performance.cell)
 
 
 def against_controls(methods: Iterable[Tasks]) -> list[Pair]:

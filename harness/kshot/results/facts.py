@@ -83,6 +83,7 @@ def protocol_facts(
         system=settings.system,
         list_labels=builder.lists_labels,
         label_descriptions=builder.descriptions if builder.lists_labels and builder.descriptions else None,
+        shortlist=settings.shortlist,
         request=dict(model.request) or None,
     )
 
@@ -91,6 +92,7 @@ def origin(spec: str | Path | Files, settings: Settings) -> Origin:
     task = json.loads(json.dumps(asdict(spec) if isinstance(spec, Files) else spec, default=os.fspath))
     # An address may hold a password, so only that there was one is noted.
     model = asdict(settings.model) | {"base_url": settings.model.base_url and "URL"}
+    del model["key_variable"]  # a file must not choose which of a user's secrets is sent
     if settings.model.request:
         model["request"] = json.dumps(without_credentials(json.loads(settings.model.request)))
     data = None if isinstance(spec, Files) else settings.data.data

@@ -57,6 +57,7 @@ class ProtocolFacts(Stored):
     system: str | None = None
     list_labels: bool = False
     label_descriptions: dict[str, str] | None = None
+    shortlist: bool = False
     request: dict[str, Any] | None = None  # null removes a key from what a server is sent
     answered_by: str | None = None  # the model that a server's replies named
 

@@ -16,7 +16,7 @@ from kshot.results.comparison import Performance, units_of
 from kshot.results.facts import changed_since
 from kshot.results.records import Origin, Record
 from kshot.results.row_scores import loadable, stored_scores
-from kshot.settings import DataSettings, ModelSettings, Settings
+from kshot.settings import KEY_VARIABLE, DataSettings, ModelSettings, Settings
 from kshot.stats.scores import Scores
 from kshot.tasks.metrics import load_metrics
 
@@ -74,6 +74,7 @@ def model_settings(record: Record) -> ModelSettings:
         max_requests=None,
         max_spend=None,
         ask_again=False,
+        key_variable=KEY_VARIABLE,
     )
 
 

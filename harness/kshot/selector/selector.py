@@ -20,6 +20,7 @@ from kshot.prompting.builder import Built, PromptBuilder
 from kshot.selection.method import Method
 from kshot.selection.registry import resolve
 from kshot.selector import counting, inputs
+from kshot.selector.answering import Answer, Backend, model_settings
 from kshot.selector.bundle import Bundle, check_nothing_is_lost, read
 from kshot.selector.code import code_of, from_folder, requirements
 from kshot.selector.folder import FileBytes, unpacked, write
@@ -45,6 +46,7 @@ class Selector:
     def __init__(self, bundle: Bundle, method: Method[Retriever], models: PinnedModels, source: VectorCache) -> None:
         self._method, self._models, self._lock = method, models, threading.RLock()
         self._index = Index(bundle, method, models, source)
+        self._backend = Backend()
         self._seen: dict[Path, str] = {}  # what each folder held when this selector last loaded or saved it
 
     @classmethod
@@ -193,6 +195,35 @@ class Selector:
             queries = inputs.queries(self._recipe, texts)
             return self._index.predict(queries, partial(self._shown, queries))
 
+    def answer(
+        self, texts: Iterable[Input], *, base_url: str | None = None, cache: bool = False, **options: Any
+    ) -> list[Answer]:
+        """For each input, the pipeline's `label`, the predictor's `confidence`, and whether the model was `asked`.
+
+        >>> selector.answer(["where is my parcel"], base_url="http://localhost:8000/v1")
+
+        Without `base_url`, a model that ran on this machine is loaded. `options` are the model's other flags of
+        `kshot run`, such as `max_spend`. With `cache`, replies are kept on disk and taken from there.
+        """
+        texts, index = inputs.several(texts, "inputs, such as [text]"), self._index
+        pipeline, options = index.pipeline, options | {"base_url": base_url}
+        if pipeline.needs_model:
+            model_settings(index.recipe, options)  # so that a mistake shows at once, and not at the first unsure input
+        guessable = pipeline.threshold is not None or (index.labels and index.recipe.task.kind != "multiple-choice")
+        guesses = self.predict(texts) if guessable else [Guess("", 0.0)] * len(texts)
+        unsure = [text for text, guess in zip(texts, guesses, strict=True) if pipeline.asks(guess)]
+        replies = iter(
+            self._backend.replies(index.recipe, options, cache, partial(self._build_all, unsure, base_url))
+            if unsure
+            else ()
+        )
+        return [
+            Answer(pipeline.answer(guess, next(replies)) or None, guess.confidence, True)
+            if pipeline.asks(guess)
+            else Answer(*guess, False)
+            for guess in guesses
+        ]
+
     def add(self, rows: Iterable[Labelled]) -> None:
         """Add all these rows to the pool or, on an error, none. A row corrects the earlier ones for its input."""
         rows = inputs.several(rows, inputs.ROWS)
@@ -304,6 +335,16 @@ class Selector:
             )
         builder = builder.with_scoring(scoring) if scoring else builder
         return builder, query, builder.build(query, self._select([query], k)[0], self._pipeline.seed)
+
+    def _build_all(
+        self, texts: Sequence[Input], base_url: str | None
+    ) -> tuple[PromptBuilder, list[tuple[Query, Built]]]:
+        with self._lock:
+            builder, queries = self._builder(), [inputs.with_options(self._recipe, text) for text in texts]
+            if base_url is not None and (self._recipe.counting.chat or not self._recipe.counting.server):
+                builder = builder.with_scoring("generation")  # few servers can score labels, and none in a chat
+            ranked = zip(queries, self._select(queries, None), strict=True)
+            return builder, [(query, builder.build(query, demos, self._pipeline.seed)) for query, demos in ranked]
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:

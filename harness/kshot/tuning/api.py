@@ -3,14 +3,16 @@
 The folder has the held-out rows as an ordinary run, and beside it tuning.json, the selector and the page.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from kshot.errors import KshotError, log
-from kshot.evaluation.api import checked_grid
+from kshot.evaluation.api import Names, grids_of
+from kshot.evaluation.setups import models_of, setups_of
 from kshot.exporting import selector_of
 from kshot.io.atomic import writing
 from kshot.io.folder import check_folder, claimed, json_with, unedited
@@ -18,17 +20,19 @@ from kshot.lists import each_once, listed
 from kshot.loading.tasks import TaskSpec
 from kshot.models.base import Model
 from kshot.models.meter import Meter
-from kshot.models.opening import with_model
+from kshot.models.opening import with_models
 from kshot.page.document import write_page
+from kshot.plugin import Demo
 from kshot.reporting.report import Report
 from kshot.results import storage
+from kshot.results.records import Record
 from kshot.selection.registry import file_of, resolve
 from kshot.selector.bundle import check_nothing_is_lost
 from kshot.settings import AnnotationSettings, ModelSettings, Settings, whole_number
-from kshot.tuning.candidates import FIXED, KS, ZERO_SHOT, default_retrievers
+from kshot.tuning.grid import FIXED, KS, ZERO_SHOT, default_retrievers
 from kshot.tuning.report import Tuning, TuningForecast, contents
-from kshot.tuning.rows import ROWS, divide, is_one_sample
-from kshot.tuning.tuner import Tuned, Tuner
+from kshot.tuning.rows import ROWS, Division, divide, is_one_sample, is_small_file
+from kshot.tuning.tuner import Tuned, Tuner, Wishes
 
 _SELECTOR, _PAGE = "selector", "report.html"
 _FILES = {storage.RUN: storage.is_run, storage.TUNING: json_with("choice", "candidates"), _PAGE: unedited()}
@@ -38,68 +42,99 @@ def tune(
     task: TaskSpec | Sequence[TaskSpec],
     retrievers: Any = (),
     *,
-    model: str | Path | None = None,
+    model: Names | None = None,
     base_url: str | None = None,
     k: int | Sequence[int] = (),
     limit: int | None = None,
     tolerance: float = 1.0,
+    max_latency: float | None = None,
     seed: int = 0,
     out: str | Path | None = None,
     dry_run: bool = False,
     **options: Any,
 ) -> Tuning | TuningForecast:
-    """Choose the retriever and k to ship, or no model at all, and measure that choice, as `kshot tune` does.
+    """Choose which model to ship, with which prompt and for which rows, and measure that, as `kshot tune` does.
 
     >>> tuning = kshot.tune(kshot.Files("tickets.csv", input="text", target="label"), out="tuned")
     >>> tuning.to_dict()["verdict"][0]  # "Ship fitted with k = 4."
 
-    The cheapest candidate within `tolerance` points of the best is chosen, on at most `limit` rows. Zero-shot, a fixed
-    set and the model-free options race beside `retrievers`. The other arguments are those of `evaluate`. The selector,
-    the report and the records are written only if `out` names a folder. With `dry_run` nothing is asked of a model,
-    and the result counts the work.
+    The cheapest pipeline within `tolerance` points of the best is chosen, on at most `limit` rows. Zero-shot, a fixed
+    set, cascades and answering with no model race beside `retrievers`. A candidate is out if more than one in twenty
+    of its calls take over `max_latency` seconds. The other arguments are those of `evaluate`. The selector, the report
+    and the records are written only if `out` names a folder. With `dry_run` nothing is asked of a model, and the
+    result counts the work.
     """
     ks, given, limit = _values_of_k(k), listed(retrievers), ROWS if limit is None else limit
-    settings = Settings.of(options, model=model, base_url=base_url, limit=limit)
-    folder = None if out is None or dry_run else Path(out).expanduser()
-    _check(task, tolerance, settings)
+    setups = setups_of(options | {"model": model, "base_url": base_url, "limit": limit})
+    settings, folder = setups[0].settings, None if out is None or dry_run else Path(out).expanduser()
+    _check(task, tolerance, max_latency, settings)
     if folder:
         _check_folder(folder, given)
 
-    grid = checked_grid(task, given or ZERO_SHOT, whole_number("The seed", seed, 0), settings)
-    (loaded,) = grid.tasks
-    for spec in given:
-        resolve(spec)  # which refuses a ceiling
-    named = list(grid.methods[: len(given)])
+    (spec,), seed = listed(task), whole_number("The seed", seed, 0)
+    grids = grids_of(spec, given or ZERO_SHOT, seed, setups)
+    (loaded,) = grids[0].tasks
+    for named in given:
+        resolve(named)  # which refuses a ceiling
+    methods = list(grids[0].methods[: len(given)])
     further = [ZERO_SHOT, *([] if given else default_retrievers(loaded)), FIXED]
-    methods = [*named, *(resolve(name) for name in further if name not in {method.name for method in named})]
-    rows = divide(loaded, limit, borrow=is_one_sample(listed(task)[0]) and not settings.prompt.allow_overlap)
+    methods += [resolve(name) for name in further if name not in {method.name for method in methods}]
+    small, borrow = (
+        is_small_file(spec, loaded, settings.data),
+        is_one_sample(spec) and not settings.prompt.allow_overlap,
+    )
+    shipped = [*loaded.pool, *(row.answered() for row in loaded.rows)] if small and not borrow else loaded.pool
+    if small and borrow:
+        log.info("The file is small, so every row is raced and measured, each predicted from the others.")
+        with _silence():
+            grids = grids_of(replace(spec, eval=spec.pool), ZERO_SHOT, seed, setups)
+        (whole,) = grids[0].tasks
+        rows, shipped = Division(whole, whole, 0), whole.pool
+    else:
+        rows = divide(loaded, limit, borrow)
+    grids = [replace(grid, tasks=[loaded], methods=methods) for grid in grids]
+    wishes = Wishes(ks, tolerance / 100, max_latency, own_retrievers=bool(given), shipped=len(shipped))
 
-    def work(opened: Model) -> Tuning | TuningForecast:
-        tuner = Tuner(replace(grid, methods=methods), rows, ks, tolerance / 100, opened)
+    def work(models: Sequence[Model]) -> Tuning | TuningForecast:
+        tuner = Tuner(setups, grids, models, rows, wishes)
         if dry_run:
             return tuner.forecast()
         tuned = tuner.tune()
         if folder:
-            _write(folder, tuned, settings.model)
+            _write(folder, tuned, shipped, settings.model)
         return Tuning(tuned.stored)
 
-    return with_model(settings.model, work, Meter(settings.model, dry_run))
+    return with_models(models_of(setups), work, Meter(settings.model, dry_run))
+
+
+@contextmanager
+def _silence() -> Iterator[None]:
+    """For reading a file a second time, whose faults have been reported."""
+    was, log.disabled = log.disabled, True
+    try:
+        yield
+    finally:
+        log.disabled = was
 
 
 def _values_of_k(k: int | Sequence[int]) -> list[int]:
     """Zero-shot always races, so 0 adds nothing."""
-    ks = [whole_number("k", value, 0) for value in listed(k)] or list(KS)
-    each_once("k", ks)
+    ks = [whole_number("k", value, 0) for value in listed(k)]
+    each_once("k", ks or KS)
     if ks == [0]:
         raise KshotError("Zero-shot always races, and -k 0 gives it no rival. Add a k of 1 or more.")
     return [value for value in ks if value]
 
 
-def _check(task: TaskSpec | Sequence[TaskSpec], tolerance: object, settings: Settings) -> None:
+def _check(task: TaskSpec | Sequence[TaskSpec], tolerance: object, max_latency: object, settings: Settings) -> None:
     if len(listed(task)) != 1:
         raise KshotError("A tuning chooses for one task. Give one, and tune each of the others by itself.")
     if isinstance(tolerance, bool) or not isinstance(tolerance, Real) or not 0 <= float(tolerance) <= 100:
         raise KshotError(f"--tolerance is {tolerance!r}. Give a number of points, from 0 to 100.")
+    if max_latency is not None and (
+        isinstance(max_latency, bool) or not isinstance(max_latency, Real) or not float(max_latency) > 0
+    ):
+        raise KshotError(f"--max-latency is {max_latency!r}. Give a number of seconds above 0.")
     if settings.annotation != AnnotationSettings():
         raise KshotError("A tuning takes the pool as labelled. To compare budgets, use `kshot analyze budget`.")
 
@@ -114,20 +149,21 @@ def _check_folder(out: Path, retrievers: Sequence[object]) -> None:
     check_nothing_is_lost(out / _SELECTOR)
 
 
-def _write(out: Path, tuned: Tuned, model: ModelSettings) -> None:
-    stored, choice = tuned.stored, tuned.choice
+def _write(out: Path, tuned: Tuned, pool: Sequence[Demo], model: ModelSettings) -> None:
+    stored, trial = tuned.stored, tuned.choice.trial
     records = [record for performance in tuned.performances for record in performance.whole]
-    own = [
-        record
-        for record in records
-        if (record.result.method, record.result.protocol.k) == (choice.trial.method, choice.pipeline.prompt.k)
-    ]
-    record = (own or records)[-1]
-    pipeline = choice.pipeline.model_copy(update={"model": record.result.pipeline.model})
+
+    def likeness(record: Record) -> tuple[bool, ...]:
+        """A copied answer's retriever may have no record, and then needs only one of its model."""
+        protocol = record.result.protocol.model_copy(update={"answered_by": None})
+        return protocol == trial.protocol, protocol.model == trial.protocol.model, record.result.method == trial.method
+
+    record = max(records, key=likeness)
+    pipeline = tuned.choice.option.pipeline.model_copy(update={"model": record.result.pipeline.model})
     settings = ModelSettings(
         device="cpu" if model.device == "cpu" else "auto", trust_remote_code=model.trust_remote_code
     )
-    selector = selector_of(pipeline, choice.trial.method, choice.trial.task, record, settings)
+    selector = selector_of(pipeline, trial.method, replace(trial.task, pool=pool), record, settings)
     report = Report(tuned.performances, {str(name): count for name, count in stored.requests.items()})
     with claimed(out, _FILES), writing(out, storage.NOTHING_IS_LOST):
         selector.save(out / _SELECTOR)
@@ -136,6 +172,7 @@ def _write(out: Path, tuned: Tuned, model: ModelSettings) -> None:
         if page := contents(out, trust_code=True):  # no code but what it has just run
             write_page(out / _PAGE, page)
     trust = ", trust_code=True" if file_of(pipeline.retriever) else ""
-    call = ".prompt(text)" if pipeline.needs_model else ".predict([text])"
+    address = ", base_url=URL" if record.result.protocol.dtype == "server" else ""
+    call = f".answer([text]{address})" if pipeline.needs_model else ".predict([text])"
     log.info(f"The report is {out / _PAGE}.")
     log.info(f"Use the choice with: kshot.Selector.load({str(out / _SELECTOR)!r}{trust}){call}")

@@ -3,14 +3,15 @@
 An answer from the cache counts as if it were computed. So a tuning that is repeated or resumed takes the same course.
 """
 
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from kshot.evaluation.trials import Trial
 from kshot.models.base import Model
-from kshot.models.meter import Usage
+from kshot.models.meter import Meter, Usage
 from kshot.plugin import Floats
 from kshot.prompting.builder import REASONING_TOKENS
 from kshot.stats.intervals import TIE
@@ -22,10 +23,11 @@ _NOTHING = 1e-30  # stands for a limit of 0
 
 @dataclass(frozen=True)
 class Needs:
-    """The most that each of some rows takes. Tokens are estimated only if there are prices."""
+    """The most that each of some rows takes of a model."""
 
+    model: Model
     requests: Floats
-    tokens: Floats  # read and written
+    money: Floats  # for the tokens read, and for those written
     fees: Floats  # of a judge
 
     @classmethod
@@ -34,39 +36,53 @@ class Needs:
         asked, grading = [built.requests if asks_model else () for built in trial.built], trial.grading(controls)
         usages = [Usage.total(map(model.usage, requests if model.prices else ())) for requests in asked]
         return cls(
+            model,
             np.array([len(requests) + charge.requests for requests, charge in zip(asked, grading, strict=True)], float),
-            np.array([(usage.input, usage.output) for usage in usages], float),
+            np.array([_money(model, usage) for usage in usages], float),
             np.array([charge.cost for charge in grading], float),
         )
+
+    def after(self, paid: int) -> Self:
+        """With nothing for the first so many rows."""
+        due = np.arange(len(self.requests)) >= paid
+        return replace(self, requests=self.requests * due, money=self.money * due[:, None], fees=self.fees * due)
+
+
+@dataclass
+class _Experience:
+    """The money for a model's answers so far, for the tokens read and for those written."""
+
+    estimated: Floats = field(default_factory=lambda: np.zeros(2))
+    counted: Floats = field(default_factory=lambda: np.zeros(2))
+    highest_ratio: Floats = field(default_factory=lambda: np.zeros(2))  # of the two, by any candidate in any round
 
 
 class Budget:
     """A share is that of the tighter limit, from 0 to 1."""
 
-    def __init__(self, model: Model) -> None:
-        self._model, self._meter, self._prices = model, model.meter, np.array(model.prices or (0, 0)) / 1e6
-        self._max_requests, self._max_spend = model.settings.max_requests, model.settings.max_spend
-        self._estimated, self._counted = np.zeros(2), np.zeros(2)  # tokens read and written, of the answers so far
-        self._highest_ratio = np.zeros(2)  # of counted to estimated tokens, by any candidate in any round
+    def __init__(self, meter: Meter) -> None:
+        self._meter, self._known = meter, defaultdict[Model, _Experience](_Experience)
+        self._max_requests, self._max_spend = meter.settings.max_requests, meter.settings.max_spend
 
     @property
     def is_limited(self) -> bool:
         return self._max_requests is not None or self._max_spend is not None
 
-    def learn(self, estimated: Floats, counted: Usage) -> None:
-        """The tokens that a candidate's answers were thought to take, and those that they took."""
-        tokens = np.array([counted.input, counted.output])
-        self._estimated += estimated
-        self._counted += tokens
-        self._highest_ratio = np.maximum(self._highest_ratio, tokens / np.maximum(estimated, 1))
+    def learn(self, needs: Needs, rows: slice, counted: Usage) -> None:
+        """What the answers for some rows have taken."""
+        known, estimated, money = self._known[needs.model], needs.money[rows].sum(axis=0), _money(needs.model, counted)
+        known.estimated += estimated
+        known.counted += money
+        known.highest_ratio = np.maximum(known.highest_ratio, money / np.maximum(estimated, _NOTHING))
 
     def costs(self, needs: Needs, at_most: bool = False) -> Floats:
         """Each row's. Estimates are scaled as the answers so far suggest or, `at_most`, as the dearest of them do."""
-        scale = np.divide(self._counted, self._estimated, out=np.ones(2), where=self._estimated > 0)
-        if at_most and self._estimated.any():
-            read, written = self._highest_ratio
+        known = self._known[needs.model]
+        scale = np.divide(known.counted, known.estimated, out=np.ones(2), where=known.estimated > 0)
+        if at_most and known.estimated.any():
+            read, written = known.highest_ratio
             scale = np.array([read, max(written, min(1, _LONGER_REPLIES * written))])
-        return np.asarray(needs.tokens * scale @ self._prices + needs.fees)
+        return np.asarray(needs.money @ scale + needs.fees)
 
     def shares(self, needs: Needs, at_most: bool = False) -> Floats:
         return self.share(needs.requests, self.costs(needs, at_most))
@@ -77,8 +93,12 @@ class Budget:
 
     def rows_within(self, needs: list[Needs]) -> int:
         """How many rows the rest pays for. The meter sends no request whose estimate would not fit."""
-        room = (0, REASONING_TOKENS if self._model.reasoning == "needs room" else 0)
-        in_flight = max(self.share(0, (need.tokens + room) @ self._prices + need.fees).max() for need in needs)
+
+        def dearest(need: Needs) -> float:
+            room = Usage(0, REASONING_TOKENS if need.model.reasoning == "needs room" else 0)
+            return float(self.share(0, need.money.sum(axis=1) + _money(need.model, room).sum() + need.fees).max())
+
+        in_flight = max(map(dearest, needs))
         shares = np.sum([self.shares(need, at_most=True) for need in needs], axis=0)
         return int(np.sum(self.used() + shares.cumsum() + in_flight <= 1 + TIE))
 
@@ -86,3 +106,7 @@ class Budget:
         most_requests = np.inf if self._max_requests is None else self._max_requests or _NOTHING
         most_spend = np.inf if self._max_spend is None else _PLANNED_SPEND * self._max_spend or _NOTHING
         return np.asarray(np.maximum(np.divide(requests, most_requests), np.divide(costs, most_spend)))
+
+
+def _money(model: Model, usage: Usage) -> Floats:
+    return np.array(model.prices.parts(usage) if model.prices else (0.0, 0.0))

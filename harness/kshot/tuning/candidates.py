@@ -1,128 +1,128 @@
-"""The candidates: each retriever at each k, zero-shot, a fixed set, and the best way to answer with no model."""
+"""A point of the grid with what the model has answered for it, and the pipelines that those answers measure."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from math import log2
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from operator import eq
 from statistics import fmean
+from typing import NamedTuple
 
-from kshot.data.metric import JUDGE, Outcome
-from kshot.data.task import Task
-from kshot.errors import KshotError, log
-from kshot.evaluation.trials import Grid, Trial, plan, rebuilt, requests
-from kshot.lists import grouped
-from kshot.models.base import Answered, Generation, Model, Request
+import numpy as np
+
+from kshot.data.metric import Outcome
+from kshot.evaluation import evaluator
+from kshot.evaluation.trials import Trial
+from kshot.models.base import Answer, Model, Request, receipt_of
+from kshot.models.meter import Usage
 from kshot.pipeline import Pipeline
-from kshot.predictor import CONTROLS
-from kshot.results import cautions
-from kshot.selection.method import Method
-from kshot.selection.scorer import Withheld
-from kshot.stats.scores import score
-from kshot.tasks.metrics import is_built_in, load_metrics
+from kshot.plugin import Floats
+from kshot.predictor import Guess
+from kshot.stats.scores import RowMean, Scores, scored
+from kshot.tuning.grid import Point
+from kshot.tuning.model_free import Way
+from kshot.tuning.stored import Latency
 
-KS = (1, 2, 4, 8)
-ZERO_SHOT, FIXED = "zero-shot", "fixed"
-_RETRIEVERS = ("fitted", "bm25", "hybrid", "sbert")
-_FOR_LABELS = "fitted:show=plausible"
-_LIKELIEST_K = 5
-_ROWS_FOR_A_SLOW_METRIC = 100
+_OF_A_TOKEN = 1e-15  # in money, so that of free models' prompts the shorter is the cheaper
+
+
+class Cascades(NamedTuple):
+    """A classifier, its guess for each row, and the confidences below which the model may be asked in its place."""
+
+    way: Way
+    guesses: Sequence[Guess]
+    thresholds: Sequence[float]
+
+
+@dataclass(frozen=True, eq=False)
+class Option:
+    """A pipeline on some rows. Its tokens and money are those of an average query, of which `share` ask the model."""
+
+    pipeline: Pipeline
+    answers: list[str]
+    scores: Scores
+    share: float = 0
+    tokens: float = 0
+    money: float | None = None  # None without prices
+
+    @property
+    def cost(self) -> float:
+        return self.tokens if self.money is None else self.money + _OF_A_TOKEN * self.tokens
 
 
 @dataclass(eq=False)
 class Candidate:
-    """A pipeline in the race, with what it has answered so far. `trial` has its prompts for the race's rows."""
+    """`trial` has its prompts. The lists have an entry for each row that is answered, from the first."""
 
-    pipeline: Pipeline
+    point: Point
     trial: Trial
-    outcomes: list[Outcome] = field(default_factory=list)
-    failures: int = 0  # replies that gave no answer
-    tokens_read: int = 0  # by a server's own count, where `cost` may be an estimate
+    model: Model
+    replies: list[str] = field(default_factory=list)  # empty where the model gave no answer
+    usages: list[Usage] = field(default_factory=list)
+    seconds: list[float | None] = field(default_factory=list)
+
+    def note(self, part: Trial, answers: Mapping[Request, Answer]) -> None:
+        """The answers for the next rows."""
+        for row, built, prediction in zip(
+            part.task.rows, part.built, evaluator.predictions_of(part, answers), strict=True
+        ):
+            self.replies.append(prediction.answer(row.query.choices))
+            self.usages.append(Usage.total(self.model.usage(request, answers[request]) for request in built.requests))
+            times = [receipt_of(answers[request]).seconds for request in built.requests]
+            self.seconds.append(None if None in times else sum(filter(None, times)))
 
     @property
-    def cost(self) -> float:
-        """The mean size of a prompt. The room for an answer is left out, since it is the same for all."""
-        if not self.pipeline.needs_model:
-            return 0
-        request = self.trial.built[0].requests[0]
-        room = request.max_new_tokens if isinstance(request, Generation) else 0
-        return max(1, fmean(built.tokens for built in self.trial.built) - room)
+    def failures(self) -> int:
+        return self.replies.count("")
+
+    @property
+    def latency(self) -> Latency | None:
+        if not (times := [seconds for seconds in self.seconds if seconds is not None]):
+            return None
+        return Latency(
+            median=np.median(times).item(), p95=np.quantile(times, 0.95, method="lower").item(), calls=len(times)
+        )
+
+    def options(self, cascades: Cascades | None) -> list[Option]:
+        """The model for every row, and then each cascade. Those take no further request."""
+        rows, metric = len(self.replies), self.trial.task.metrics[0]
+        tokens, money = np.array([usage.input + usage.output for usage in self.usages]), self._money()
+        own, pipeline = scores_of(self.trial, self.replies), self.trial.pipeline
+        priced = self.model.prices is not None
+        always = cascades.way.added_to(pipeline, None) if cascades else pipeline
+        options = [Option(always, self.replies[:rows], own, 1, max(tokens.mean(), 1), money.mean() if priced else None)]
+        if not (cascades and cascades.thresholds):
+            return options
+        guessed = scores_of(self.trial, [guess.label for guess in cascades.guesses[:rows]])
+        by_row = isinstance(metric.scorer(outcomes_of(self.trial, self.replies[:1])), RowMean)
+        for threshold in cascades.thresholds:
+            cascade = cascades.way.added_to(pipeline, threshold)
+            answers = list(map(cascade.answer, cascades.guesses, self.replies))
+            if by_row:  # so that no answer is run or graded again
+                scores = Scores(np.where(list(map(eq, answers, self.replies)), own.values, guessed.values), own.units)
+            else:
+                scores = scores_of(self.trial, answers)
+            share = fmean(map(cascade.asks, cascades.guesses))
+            options.append(
+                Option(
+                    cascade, answers, scores, share, share * options[0].tokens, share * money.mean() if priced else None
+                )
+            )
+        return options
+
+    def _money(self) -> Floats:
+        """Of each row but the first few, if they met a server's cache cold, as queries in use seldom do."""
+        prices, warm = self.model.prices, self.usages
+        if any(usage.cached for usage in warm):
+            warm = warm[min(self.model.settings.concurrency, len(warm) // 2) :]
+        return np.array([prices.of(usage) if prices else 0 for usage in warm])
 
 
-def default_retrievers(task: Task) -> list[str]:
-    return [*_RETRIEVERS, *([_FOR_LABELS] if task.definition.kind == "classification" else [])]
+def scores_of(trial: Trial, answers: Sequence[str]) -> Scores:
+    units = list(trial.task.units.values())[: len(answers)]
+    return scored(trial.task.metrics[0], outcomes_of(trial, answers), units)
 
 
-def with_the_model(grid: Grid, ks: Sequence[int], model: Model) -> list[Candidate]:
-    """Zero-shot, then the others with the likeliest values of k first. Of those with the same prompts, one is kept."""
-    trials: list[Trial] = []
-    for method in grid.methods:
-        if method.name != ZERO_SHOT:
-            log.info("Selecting with %s.", method.name)
-        own = _at_each_k(replace(grid, methods=[method]), [0] if method.name == ZERO_SHOT else sorted(ks), model)
-        controls = (trials or own)[0].controls  # all share one, so that a classifier is fitted once
-        trials += [replace(trial, controls=controls) for trial in own]
-        for caution in cautions.about_method(own[0].task.name, own[0].method):
-            log.warning("%s", caution)
-
-    def how_unlikely(trial: Trial) -> float:
-        return abs(log2(trial.protocol.k / _LIKELIEST_K)) if trial.protocol.k else -1
-
-    by_prompts = grouped(sorted(trials, key=lambda trial: trial.protocol.k), lambda trial: tuple(requests([trial])))
-    distinct = sorted((alike[0] for alike in by_prompts.values()), key=how_unlikely)
-    return [Candidate(trial.pipeline, trial) for trial in distinct]
-
-
-def without_the_model(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """The control that scores best, or the simplest of equals. Multiple choice has none.
-
-    It comes once for each candidate whose demonstrations give the same guesses, since any of them could ship it.
-    """
-    options = []
-    for trial in (candidate.trial for candidate in candidates if candidate.pipeline.prompt.k):
-        guesses = trial.guesses()
-        for control in CONTROLS:
-            if any(control in row for row in guesses):
-                pipeline = trial.pipeline.predicting_by(control, trial.method.encoder_for(control), threshold=0)
-                answers = [row[control].label if control in row else "" for row in guesses]
-                options.append(Candidate(pipeline, trial, trial.outcomes(answers)))
-    options.sort(key=lambda option: list(CONTROLS).index(option.pipeline.control))
-    alike = grouped(options, lambda option: (option.pipeline.control, *option.outcomes)).values()
-
-    task = candidates[0].trial.task
-    metric = task.metrics[0]
-    if metric.name.startswith(JUDGE):  # which would be paid for every option, before the race has begun
-        (metric,) = load_metrics("rouge-l" if task.definition.kind == "generation" else "accuracy", None)
-    rows = None if is_built_in(metric.name) else _ROWS_FOR_A_SLOW_METRIC
-    return max(alike, key=lambda group: round(score(metric, group[0].outcomes[:rows]), 10), default=[])
-
-
-def _at_each_k(grid: Grid, ks: Sequence[int], model: Model) -> list[Trial]:
-    (method,) = grid.methods
-
-    def planned(k: int) -> Trial:
-        (trial,) = plan(replace(grid, settings=replace(grid.settings, k=k)), _Absent(model, method.name))
-        if trial.selection.tokens:  # the cache had its answers
-            raise _cannot_ship(method.name)
-        return trial
-
-    if not (isinstance(method, Method) and method.trait("nested")):
-        return [planned(k) for k in ks]
-    largest = planned(ks[-1])
-    smaller = [
-        rebuilt(replace(largest, ranked=[demos[:k] for demos in largest.ranked]), model, replace(grid.settings, k=k))
-        for k in ks[:-1]
+def outcomes_of(trial: Trial, answers: Sequence[str]) -> list[Outcome]:
+    """Of answers to the trial's first rows."""
+    return [
+        Outcome(answer, row.references, row.query.text) for row, answer in zip(trial.task.rows, answers, strict=False)
     ]
-    return [*smaller, largest]
-
-
-class _Absent(Withheld):
-    """The model, as a retriever in a selector meets it."""
-
-    def answer(self, requests: Sequence[Request]) -> Iterator[Answered]:
-        raise _cannot_ship(self._asker)
-
-
-def _cannot_ship(retriever: str) -> KshotError:
-    return KshotError(
-        f"{retriever} asks the model in order to choose, so no selector can ship it. Leave it out, and compare it "
-        "with `kshot analyze quantity`."
-    )

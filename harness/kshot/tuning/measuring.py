@@ -1,94 +1,104 @@
-"""The race's winner and its rivals on the held-out rows, which may overrule the race."""
+"""The race's winner and its rivals on the rows that measure them, and the frontier of score against cost."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from kshot.data.metric import Outcome
-from kshot.evaluation import evaluator
 from kshot.evaluation.trials import Trial
-from kshot.models.base import Answer, Model, Request
-from kshot.models.meter import Charge, Usage
-from kshot.pipeline import Pipeline
-from kshot.predictor import CLASSIFIER, MAJORITY
-from kshot.results.comparison import Performance, compared, outcomes
-from kshot.stats.scores import scored
-from kshot.tuning.stored import Described, LabelRecall, Measured
+from kshot.results.comparison import Performance, compared
+from kshot.stats.scores import Scores
+from kshot.stats.statistics import Difference, compare, estimate
+from kshot.tuning.candidates import Option, scores_of
+from kshot.tuning.race import choice, mean, out_of_fold
+from kshot.tuning.stored import Described, LabelRecall, Latency, Measured
 
 
 @dataclass(frozen=True, eq=False)
 class Finalist:
-    """`charge` is what answering all the rows takes, without a judge's grades."""
+    """An option with the trial that has its rows. A `rival` is tested against the choice, and may overrule it."""
 
-    pipeline: Pipeline
+    option: Option
     trial: Trial
-    outcomes: list[Outcome]
-    performance: Performance
-    charge: Charge
-
-    @classmethod
-    def with_the_model(cls, trial: Trial, answers: Mapping[Request, Answer], model: Model) -> Self:
-        record = evaluator.record_of(trial, answers, model)
-        performance = Performance.of(record, trial.task.metrics, cell=f"k={trial.protocol.k}")
-        charge = Charge.of(trial.usage(answers, model), model.prices).plus(evaluator.encoding(trial, model))
-        return cls(record.result.pipeline, trial, outcomes(record.samples, record.texts), performance, charge)
-
-    @classmethod
-    def without_the_model(cls, pipeline: Pipeline, trial: Trial, model: Model) -> Self:
-        control, metric = pipeline.control, trial.task.metrics[0]
-        guessed = trial.outcomes(row[control].label if control in row else "" for row in trial.guesses())
-        performance = Performance([], {metric.name: scored(metric, guessed, list(trial.task.units.values()))})
-        encodes = control not in (MAJORITY, CLASSIFIER)
-        return cls(pipeline, trial, guessed, performance, evaluator.encoding(trial, model) if encodes else Charge())
+    setup: str = ""
+    latency: Latency | None = None
+    faulty_replies: int = 0
+    rival: bool = True
 
     @property
-    def failures(self) -> int:
-        """Rows that got no answer."""
-        return sum(not outcome.prediction for outcome in self.outcomes)
+    def scores(self) -> Scores:
+        return self.option.scores
+
+    @property
+    def cost(self) -> float:
+        return self.option.cost
+
+    @property
+    def described(self) -> Described:
+        return Described.of(self.option.pipeline, self.option.share, self.setup)
 
 
 def upheld(winner: Finalist, finalists: Sequence[Finalist], tolerance: float) -> Finalist:
     """The race's winner, unless a rival is significantly ahead of it by more than the tolerance; then the best such."""
-    rivals = [finalist for finalist in finalists if finalist is not winner]
-    (comparisons,) = compared([(rival.performance, winner.performance) for rival in rivals])
-    leads = {
-        rival: comparison.gain.difference
-        for rival, comparison in zip(rivals, comparisons, strict=True)
-        if comparison.gain.significant and comparison.gain.difference > tolerance
-    }
+    rivals = [finalist for finalist in finalists if finalist.rival and finalist is not winner]
+    gains = zip(rivals, _gains(winner, rivals), strict=True)
+    leads = {rival: -gain.difference for rival, gain in gains if gain.significant and -gain.difference > tolerance}
     return max(leads, key=leads.__getitem__, default=winner)
 
 
-def measured(choice: Finalist, finalists: Sequence[Finalist]) -> list[Measured]:
-    """The choice first."""
-    rivals = [finalist for finalist in finalists if finalist is not choice]
-    (comparisons,) = compared([(choice.performance, rival.performance) for rival in rivals])
-    priced = any(record.result.cost.prices for finalist in finalists for record in finalist.performance.records)
-    found = []
-    for finalist, gain in zip([choice, *rivals], [None, *(comparison.gain for comparison in comparisons)], strict=True):
-        rows, (_, usage, cost) = len(finalist.outcomes), finalist.charge
-        faults = [sample.fault for record in finalist.performance.records for sample in record.samples if sample.fault]
-        found.append(
-            Measured(
-                **dict(Described.of(finalist.pipeline)),
-                estimate=finalist.performance.estimate,
-                tokens_per_query=(usage.input + usage.output) / rows,
-                cost_per_1000_queries=1000 * cost / rows if priced or usage == Usage() else None,
-                faulty_replies=len(faults),
-                worst_label=_worst_label(finalist),
-                gain=gain,
-            )
-        )
-    return found
+def cross_validated(finalists: Sequence[Finalist], tolerance: float) -> tuple[Finalist, Finalist]:
+    """The choice on all rows, and the same with each fold's answers from the finalist that the other folds choose."""
+    chosen = choice(finalists, tolerance)
+    answers = [
+        finalists[position].option.answers[row] for row, position in enumerate(out_of_fold(finalists, tolerance))
+    ]
+    option = replace(chosen.option, answers=answers, scores=scores_of(chosen.trial, answers))
+    return chosen, replace(chosen, option=option)
+
+
+def measured(chosen: Finalist, finalists: Sequence[Finalist]) -> list[Measured]:
+    """The choice, and then its rivals."""
+    rivals = [finalist for finalist in finalists if finalist.rival and finalist is not chosen]
+    return [_measured(chosen, None), *map(_measured, rivals, _gains(chosen, rivals))]
+
+
+def frontier(chosen: Finalist, finalists: Sequence[Finalist]) -> list[Measured]:
+    """Each scores more than any that costs less. The choice is among them if it merely ties."""
+    kept: list[Finalist] = []
+    for finalist in sorted(finalists, key=lambda finalist: (finalist.cost, -mean(finalist), finalist is not chosen)):
+        if not kept or mean(finalist) > mean(kept[-1]) or (finalist is chosen and mean(chosen) == mean(kept[-1])):
+            kept.append(finalist)
+    return [_measured(point, None if point is chosen else compare(chosen.scores, point.scores)) for point in kept]
+
+
+def _gains(chosen: Finalist, rivals: Sequence[Finalist]) -> list[Difference]:
+    """With Holm's correction."""
+    ours, *theirs = (Performance([], {"": finalist.scores}) for finalist in (chosen, *rivals))
+    (comparisons,) = compared([(ours, rival) for rival in theirs])
+    return [comparison.gain for comparison in comparisons]
+
+
+def _measured(finalist: Finalist, gain: Difference | None) -> Measured:
+    option = finalist.option
+    return Measured(
+        **dict(finalist.described),
+        estimate=estimate(option.scores),
+        tokens_per_query=option.tokens,
+        cost_per_1000_queries=None if option.money is None else 1000 * option.money,
+        faulty_replies=finalist.faulty_replies,
+        worst_label=_worst_label(finalist),
+        latency=finalist.latency,
+        gain=gain,
+    )
 
 
 def _worst_label(finalist: Finalist) -> LabelRecall | None:
     """In classification, the label with the lowest recall."""
-    if finalist.trial.task.definition.kind != "classification":
+    task = finalist.trial.task
+    if task.definition.kind != "classification":
         return None
-    rows = Counter(outcome.references[0] for outcome in finalist.outcomes)
-    found = Counter(outcome.prediction for outcome in finalist.outcomes if outcome.prediction in outcome.references)
+    golds = [row.references[0] for row in task.rows]
+    rows = Counter(golds)
+    found = Counter(gold for gold, answer in zip(golds, finalist.option.answers, strict=True) if gold == answer)
     label = min(sorted(rows), key=lambda label: (found[label] / rows[label], rows[label]))
-    unmeasured = sorted({demo.target for demo in finalist.trial.task.pool} - set(rows))
+    unmeasured = sorted({demo.target for demo in task.pool} - set(rows))
     return LabelRecall(label=label, found=found[label], rows=rows[label], unmeasured=unmeasured)

@@ -1,14 +1,16 @@
-"""Finds the cheapest candidate within a tolerance of the best, without asking every candidate about every row.
+"""Finds the cheapest option within a tolerance of the best, without asking every candidate about every row.
 
-All candidates answer the same rows, a round at a time. After each round, a candidate is eliminated if its paired
-interval shows that it will not be chosen. Where the budget cannot pay for all the rest, the least promising are cut
-too, so that the number of candidates shrinks as 1 / rows.
+A candidate is a prompt for a model, whose answers cost requests. Its options are the ways to use them: for every row,
+or in a cascade. All candidates answer the same rows, a round at a time. After each round, a candidate is eliminated if
+the paired intervals show that none of its options will be chosen. Where the budget cannot pay for all the rest, the
+least promising are cut too, so that the number of candidates shrinks as 1 / rows. In the first rounds, the neighbours
+of the best candidates join.
 """
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf, log
-from typing import Generic, Literal, NamedTuple, TypeVar
+from typing import Generic, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -17,103 +19,173 @@ from kshot.stats.intervals import TIE, UnitValues, padded
 from kshot.stats.scores import DIGITS, Scores, effective_sizes, unit_means
 
 ROUND, LEAST_ROUND = 20, 5  # rows
-_SHARE_OF_THE_GRID, _LEAST_ROWS_EACH = 0.25, 80  # the race's own budget, where the user sets no lower limit
+# The race's own budget, where the user sets no lower limit: so many rows for each of at most so many candidates.
+_SHARE_OF_THE_ROWS, _LEAST_ROWS_EACH, _MOST_PAID_FOR = 0.15, 80, 20
+_JOINING_ROWS, _FOR_JOINING = 3 * ROUND, 0.6  # candidates join up to this row, and this share of the budget
+_FOLDS = 10
 _SAME_COST = 1.1  # costs within this factor of each other count as equal
 
-Status = Literal["chosen", "undecided", "behind", "no better", "cut", "not tried"]
+Status = Literal["chosen", "undecided", "behind", "no better", "cut", "too slow", "too long", "not tried"]
 C = TypeVar("C", bound=Hashable)
 
 
+class Priced(Protocol):
+    @property
+    def scores(self) -> Scores: ...
+
+    @property
+    def cost(self) -> float: ...
+
+
+P = TypeVar("P", bound=Priced)
+
+
+class _Part(NamedTuple):
+    scores: Scores
+    cost: float
+
+
 class Placing(NamedTuple):
-    """How many rows a candidate answered, its score on them, and why it went no further."""
+    """How many rows a candidate answered, the position of its most promising option, and why it went no further."""
 
     rows: int = 0
-    score: float = 0
+    option: int = 0
     status: Status = "not tried"
+
+
+def mean(option: Priced) -> float:
+    return round(float(option.scores.rows.mean()), DIGITS)
+
+
+def leader(options: Sequence[P]) -> P:
+    """The best. Of equals, the cheapest, and then the first."""
+    return min(options, key=lambda option: (-mean(option), option.cost))
+
+
+def choice(options: Sequence[P], tolerance: float) -> P:
+    """Of the cheapest options that are within the tolerance of the best, the best."""
+    least = mean(leader(options)) - tolerance - TIE
+    good = [option for option in options if mean(option) >= least]
+    cheapest = min(good, key=lambda option: option.cost)
+    return leader([option for option in good if not is_cheaper(cheapest, option)])
+
+
+def out_of_fold(options: Sequence[Priced], tolerance: float) -> list[int]:
+    """For each row, the position of the option that is chosen without that row's fold."""
+    folds = options[0].scores.units % _FOLDS
+    positions = {}
+    for fold in np.unique(folds):
+        rest = folds != fold if folds.any() else folds == 0
+        others = [_Part(Scores.of(option.scores.rows[rest]), option.cost) for option in options]
+        positions[fold] = others.index(choice(others, tolerance))
+    return [positions[fold] for fold in folds]
+
+
+def is_cheaper(one: Priced, other: Priced) -> bool:
+    return one.cost * _SAME_COST < other.cost
 
 
 @dataclass(frozen=True)
 class Race(Generic[C]):
-    """A race among the keys of `costs`. One that costs 0 needs no model. Under a tight limit the last are not tried.
+    """Under a tight limit the last of the `starters` are not tried. Those that are `free` ask no model.
 
-    `shares` gives, for each candidate, the share of the user's limits that each row's answer is expected to take.
+    `size` counts all the candidates that may join. `shares` gives, for some candidates, the share of the user's limits
+    that each row's answer is expected to take. `neighbours` takes the survivors, and gives those that may join.
     """
 
-    costs: Mapping[C, float]
+    starters: Sequence[C]
+    size: int
     rows: int
     tolerance: float
-    shares: Callable[[], Mapping[C, Floats | float]] = dict
+    free: Sequence[C] = ()
+    shares: Callable[[Sequence[C]], Mapping[C, Floats | float]] = lambda _: {}
+    neighbours: Callable[[Sequence[C]], Iterable[C]] = lambda _: ()
 
-    def run(self, ask: Callable[[Sequence[C], int], Mapping[C, Scores]]) -> dict[C, Placing]:
-        """`ask` takes some candidates and a number of rows, and gives their scores on the first so many."""
-        placings = dict.fromkeys(self.costs, Placing())
-        racing, rows = self.first_round()
+    def run(self, ask: Callable[[Sequence[C], int], Mapping[C, Sequence[Priced] | Status]]) -> dict[C, Placing]:
+        """`ask` gives some candidates' options on the first so many rows or, for one that cannot ship, its status."""
+        placings = dict.fromkeys([*self.starters, *self.free], Placing())
+        (racing, rows), stage = self.first_round(), 0
         while True:
-            scores = ask(racing, rows)
-            means = {candidate: round(float(scores[candidate].rows.mean()), DIGITS) for candidate in racing}
-            margins = {}
-            for candidate in racing:
-                margin, status = self._margin(candidate, scores, means)
-                placings[candidate] = Placing(rows, means[candidate], status if margin < 0 else "cut")
-                if margin >= 0:
-                    margins[candidate] = margin
-            survivors = sorted(margins, key=lambda candidate: -margins[candidate])
+            survivors = self._survivors(ask(racing, rows), rows, placings)
             racing, next_rows = self._next_round(survivors, rows, placings)
-            if next_rows == rows or len(racing) == 1:
-                break
-            rows = next_rows
-        chosen = self.choice(means)
-        for candidate in survivors:
-            placings[candidate] = placings[candidate]._replace(status="chosen" if candidate == chosen else "undecided")
-        return placings
+            ended = next_rows == rows or len(racing) < 2
+            if (
+                rows <= _JOINING_ROWS
+                and stage < rows // ROUND + 3 * ended
+                and (new := self._joining(survivors, rows, placings))
+            ):
+                racing, stage = [*survivors, *new], stage + 1
+            elif ended:
+                return placings | {other: placings[other]._replace(status="undecided") for other in survivors[1:]}
+            else:
+                rows = next_rows
 
     def first_round(self) -> tuple[list[C], int]:
         """The candidates that start, and their number of rows."""
-        return self._next_round(list(self.costs), 0, {})
+        return self._next_round([*self.starters, *self.free], 0, {})
 
     def most_answers(self) -> int:
         """The most that the model may be asked for."""
-        prices = [prices.min() for candidate, prices in self._prices().items() if self.costs[candidate]]
-        return int(min(len(prices) * self.rows, round(1 / min(prices), 6)))
+        least = min(prices.min() for prices in self._prices(self.starters).values())
+        return int(min(self.size * self.rows, round(1 / least, 6)))
 
-    def choice(self, means: Mapping[C, float]) -> C:
-        """Of the cheapest candidates that are within the tolerance of the best, the best."""
-        good = [candidate for candidate, mean in means.items() if mean >= max(means.values()) - self.tolerance - TIE]
-        cheapest = min(good, key=self.costs.__getitem__)
-        return self._leader({other: means[other] for other in good if not self._is_cheaper(cheapest, other)})
+    def _survivors(
+        self, found: Mapping[C, Sequence[Priced] | Status], rows: int, placings: dict[C, Placing]
+    ) -> list[C]:
+        """Notes the placings. The choice so far comes first, then the most promising of those that may displace it."""
+        racing = {
+            candidate: own
+            for candidate in (*placings, *found)
+            if not isinstance(own := found.get(candidate, "cut"), str)
+        }
+        placings |= {candidate: Placing(rows, 0, own) for candidate, own in found.items() if isinstance(own, str)}
+        options, margins = [option for own in racing.values() for option in own], {}
+        if not options:
+            return []
+        best, chosen = leader(options), choice(options, self.tolerance)
+        for candidate, own in racing.items():
+            (margin, status), position = max(
+                (self._margin(option, best, chosen), -place) for place, option in enumerate(own)
+            )
+            placings[candidate] = Placing(rows, -position, status if margin < 0 or margin == inf else "cut")
+            if margin >= 0:
+                margins[candidate] = margin
+        return sorted(margins, key=lambda candidate: -margins[candidate])
 
-    def _leader(self, means: Mapping[C, float]) -> C:
-        in_order = [candidate for candidate in self.costs if candidate in means]
-        return min(in_order, key=lambda candidate: (-means[candidate], self.costs[candidate]))
-
-    def _is_cheaper(self, one: C, other: C) -> bool:
-        return self.costs[one] * _SAME_COST < self.costs[other]
-
-    def _margin(self, candidate: C, scores: Mapping[C, Scores], means: Mapping[C, float]) -> tuple[float, Status]:
-        """A candidate stays in while it may yet displace both the leader and the choice so far.
+    def _margin(self, option: Priced, best: Priced, chosen: Priced) -> tuple[float, Status]:
+        """An option stays in while it may yet displace both the leader and the choice so far.
 
         Against a dearer rival it must come within the tolerance, and against any other it must lead by that much. The
         margin is by how far the top of its interval clears that. A negative one eliminates it, as the status says.
         """
-        chosen = self.choice(means)
-        if candidate == chosen:
+        if option is chosen:
             return inf, "chosen"
         margins: list[tuple[float, Status]] = []
-        for rival in {self._leader(means), chosen} - {candidate}:
-            ours = scores[candidate]
-            gaps = UnitValues(unit_means(ours.rows - scores[rival].rows, ours.units), effective_sizes(ours.units))
+        for rival in (rival for rival in (best, chosen) if rival is not option):
+            ours = option.scores
+            gaps = UnitValues(unit_means(ours.rows - rival.scores.rows, ours.units), effective_sizes(ours.units))
             _, top = padded([gaps], (-1, 1), added=0.5)
-            needed = -self.tolerance if self._is_cheaper(candidate, rival) else self.tolerance
+            needed = -self.tolerance if is_cheaper(option, rival) else self.tolerance
             margins.append((top - needed, "behind" if top < 0 else "no better"))
         return min(margins)
 
+    def _joining(self, survivors: Sequence[C], rows: int, placings: Mapping[C, Placing]) -> list[C]:
+        """The neighbours of the best that are new, as far as the budget pays for the rows that they have missed."""
+        left, joining = self._left(placings) - (1 - _FOR_JOINING), []
+        for candidate in self.neighbours(survivors):
+            if not placings.get(candidate, Placing()).rows and candidate not in joining:
+                left -= self._prices([candidate])[candidate][:rows].sum()
+                if left < 0:
+                    break
+                joining.append(candidate)
+        return joining
+
     def _next_round(self, survivors: Sequence[C], done: int, placings: Mapping[C, Placing]) -> tuple[list[C], int]:
         """As many survivors as the budget allows, from the most promising, and the row that they go on to."""
-        prices, rows = self._prices(), min(self.rows, done + ROUND)
-        left = 1 + TIE - sum(prices[candidate][: placing.rows].sum() for candidate, placing in placings.items())
-        paid = [candidate for candidate in survivors if self.costs[candidate]]
-        free = [candidate for candidate in survivors if not self.costs[candidate]]
-        usual_price = np.mean([prices[candidate] for candidate, cost in self.costs.items() if cost])
+        prices, rows, left = self._prices(survivors), min(self.rows, done + ROUND), self._left(placings)
+        paid = [candidate for candidate in survivors if candidate not in self.free]
+        free = [candidate for candidate in survivors if candidate in self.free]
+        usual_price = np.mean([prices[candidate] for candidate in paid] or 1)
         last_row = min(self.rows, 1 / (4 * usual_price))  # two finalists may take half of the budget
 
         def this_round() -> float:
@@ -131,12 +203,15 @@ class Race(Generic[C]):
             rows -= 1
         return [candidate for candidate in survivors if candidate in (*paid, *free)], rows
 
-    def _prices(self) -> dict[C, Floats]:
+    def _left(self, placings: Mapping[C, Placing]) -> float:
+        prices = self._prices([candidate for candidate, placing in placings.items() if placing.rows])
+        return 1 + TIE - float(sum(own[: placings[candidate].rows].sum() for candidate, own in prices.items()))
+
+    def _prices(self, candidates: Sequence[C]) -> dict[C, Floats]:
         """For each candidate and row, the share of the budget that the answer takes."""
-        rows_each = max(_SHARE_OF_THE_GRID * self.rows, _LEAST_ROWS_EACH)
-        answers = max(rows_each * sum(map(bool, self.costs.values())), 2 * self.rows)
-        shares = self.shares()
+        rows_each = max(_SHARE_OF_THE_ROWS * self.rows, _LEAST_ROWS_EACH)
+        answers, shares = max(rows_each * min(self.size, _MOST_PAID_FOR), 2 * self.rows), self.shares(candidates)
         return {
-            candidate: np.maximum(shares.get(candidate, 0), np.full(self.rows, bool(cost) / answers))
-            for candidate, cost in self.costs.items()
+            candidate: np.maximum(shares.get(candidate, 0), np.full(self.rows, (candidate not in self.free) / answers))
+            for candidate in candidates
         }

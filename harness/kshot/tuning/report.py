@@ -1,6 +1,6 @@
 """A tuning and its dry run as tables, sentences or JSON, and the contents of its page."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,9 @@ from kshot.reporting.blocks import Block, Mark, Panel, Table, Words
 from kshot.reporting.document import Document
 from kshot.reporting.report import Forecast
 from kshot.tuning import stored, verdict
-from kshot.tuning.stored import Described, Measured, RowCounts, TuningFile
+from kshot.tuning.stored import Described, Measured, Raced, RowCounts, TuningFile
 
-_OF_THE_MODEL = "The errors and rows below are the model's. The choice's own answers come from the selector's predict."
+_OF_THE_MODEL = "The errors and rows below are the model's. The choice's own answers come from the selector."
 
 
 class Tuning(Document):
@@ -34,12 +34,13 @@ class Tuning(Document):
             **choice.model_dump(include={"tokens_per_query", "cost_per_1000_queries"}),
             "verdict": verdict.sentences(self._stored),
             **self._stored.model_dump(exclude={"format", "records"}),
+            "frontier": [point.model_dump() | point.model_dump()["estimate"] for point in self._stored.frontier],
         }
 
     def blocks(self) -> Iterator[Block]:
         headline, *rest = verdict.sentences(self._stored)
         yield Words(f"{self._stored.task}: {', '.join(facts(self._stored))}\n")
-        yield from (race_table(self._stored), held_out_table(self._stored))
+        yield from (race_table(self._stored), held_out_table(self._stored), *frontier_tables(self._stored))
         yield from (Words(headline, "bold"), Words("\n".join(rest)))
 
 
@@ -49,6 +50,7 @@ def facts(tuning: TuningFile) -> list[str]:
 
 
 def race_table(tuning: TuningFile) -> Table:
+    priced = any(candidate.cost_per_1000_queries for candidate in tuning.candidates)
     order = sorted(
         tuning.candidates, key=lambda candidate: (candidate.fate != "chosen", -candidate.rows, -(candidate.score or 0))
     )
@@ -56,7 +58,12 @@ def race_table(tuning: TuningFile) -> Table:
         {
             "candidate": candidate.name,
             "outcome": candidate.fate,
-            "prompt tokens": figures.MISSING if candidate.prompt_tokens is None else f"{candidate.prompt_tokens:,.0f}",
+            "tokens": figures.MISSING if (tokens := _tokens(candidate)) is None else f"{tokens:,.0f}",
+            **(
+                {"1,000 queries": amount(candidate.cost_per_1000_queries or 0) if candidate.rows else figures.MISSING}
+                if priced
+                else {}
+            ),
             "rows": f"{candidate.rows:,}",
             tuning.metric: figures.MISSING if candidate.score is None else figures.points(candidate.score),
         }
@@ -67,28 +74,53 @@ def race_table(tuning: TuningFile) -> Table:
         f"The cheapest candidate within {tolerance} point{'s' * (tolerance != '1')} of the best is chosen. Scores on "
         "different numbers of rows cannot be compared, and the winner's is too high."
     )
+    if any(candidate.threshold for candidate in order):
+        note += " A candidate's line has its most promising cascade, if that is not to ask the model for every row."
+    if tuning.untried:
+        note += f" {tuning.untried:,} other combinations were not near enough to the best to be tried."
     if borrowed := tuning.rows.race_from_pool:
         note += f" Of the race's {tuning.rows.race:,} rows, {borrowed:,} are the pool's, each predicted from others."
     return Table.of(rows, 2, "The race", note)
 
 
+def _tokens(candidate: Raced) -> float | None:
+    return candidate.prompt_tokens if candidate.tokens_per_query is None else candidate.tokens_per_query
+
+
 def held_out_table(tuning: TuningFile) -> Table:
-    priced = all(candidate.cost_per_1000_queries is not None for candidate in tuning.measured)
-
-    def cells(candidate: Measured) -> dict[str, str]:
-        return {
-            "candidate": candidate.name,
-            tuning.metric: figures.with_interval(candidate.estimate),
-            "tokens": f"{candidate.tokens_per_query:,.0f}",
-            **({"1,000 queries": amount(candidate.cost_per_1000_queries or 0)} if priced else {}),
-            "the choice gains": figures.difference(candidate.gain) if candidate.gain else "chosen",
-            "p": figures.p_value(candidate.gain) if candidate.gain else "",
-        }
-
-    note = "Scores are out of 100, with 95% intervals. p: paired by row, with Holm's correction."
-    return Table.of(
-        [cells(candidate) for candidate in tuning.measured], 1, f"{tuning.rows.held_out:,} held-out rows", note
+    rows = [
+        cells | {"the choice gains": figures.difference(point.gain), "p": figures.p_value(point.gain)}
+        if point.gain
+        else cells | {"the choice gains": "chosen", "p": ""}
+        for point, cells in zip(tuning.measured, _cells(tuning, tuning.measured), strict=True)
+    ]
+    title = (
+        f"{tuning.rows.held_out:,} {'rows, by cross-validation' if tuning.rows.cross_validated else 'held-out rows'}"
     )
+    return Table.of(
+        rows, 1, title, "Scores are out of 100, with 95% intervals. p: paired by row, with Holm's correction."
+    )
+
+
+def frontier_tables(tuning: TuningFile) -> Iterator[Table]:
+    if tuning.frontier[1:]:
+        note = "Of all that were measured on those rows, these score more than any that costs less."
+        yield Table.of(_cells(tuning, tuning.frontier), 1, "The frontier", note)
+
+
+def _cells(tuning: TuningFile, points: Sequence[Measured]) -> list[dict[str, str]]:
+    priced = all(point.cost_per_1000_queries is not None for point in points)
+    timed, rows = any(point.latency for point in points), []
+    for point in points:
+        cells = {"candidate": point.name, tuning.metric: figures.with_interval(point.estimate)}
+        cells["tokens"] = f"{point.tokens_per_query:,.0f}"
+        if priced:
+            cells["1,000 queries"] = amount(point.cost_per_1000_queries or 0)
+        if timed:
+            times = [point.latency.median, point.latency.p95] if point.latency else []
+            cells["s: median, 95%"] = ", ".join(map(verdict.seconds, times))
+        rows.append(cells)
+    return rows
 
 
 @dataclass(frozen=True, repr=False)
@@ -97,6 +129,7 @@ class TuningForecast(Document):
 
     candidates: list[Described]
     starting: int  # of them
+    held_back: bool  # whether a limit keeps some from starting
     rows: RowCounts
     first_round: Forecast
     most_requests: int
@@ -116,12 +149,19 @@ class TuningForecast(Document):
 
     def blocks(self) -> Iterator[Words]:
         yield Words(f"{len(self.candidates)} candidates", "bold")
-        lines = grouped(self.candidates, lambda candidate: candidate.name if candidate.control else candidate.retriever)
+        lines = grouped(
+            self.candidates,
+            lambda point: point.name if point.control else point.retriever + ", shortlist" * point.shortlist,
+        )
         for name, own in lines.items():
-            ks = sorted(candidate.k for candidate in own if candidate.needs_model and candidate.k)
+            ks = sorted({candidate.k for candidate in own if candidate.needs_model and candidate.k})
             yield Words(f"{name}, k = {', '.join(map(str, ks))}" if ks else name)
-        if self.starting < len(self.candidates):
+        if setups := dict.fromkeys(candidate.setup for candidate in self.candidates if candidate.setup):
+            yield Words(f"Each on: {'; '.join(setups)}")
+        if self.held_back:
             yield Words(f"The limit leaves room to try only {self.starting} of them.")
+        elif self.starting < len(self.candidates):
+            yield Words(f"{self.starting} of them start, and others join if they are near the best.")
         yield Words("\nThe first round", "bold")
         yield from replace(self.first_round, methods=[]).blocks()
         cost = "" if self.most_cost is None else f", which should cost at most {amount(self.most_cost)}"
@@ -142,16 +182,34 @@ def contents(folder: Path, trust_code: bool) -> Contents | None:
     panels = [
         Panel(metric, "with 95% intervals", {"": [Mark(candidate.name, candidate.estimate) for candidate in measured]})
     ]
-    if tokens_vary([candidate.tokens_per_query for candidate in measured]):
-        series = {candidate.name: [Mark(candidate.tokens_per_query, candidate.estimate)] for candidate in measured}
-        panels.append(Panel(metric, "against the tokens of a query", series, "tokens"))
-    whose = [] if tuning.choice.needs_model else [Words(_OF_THE_MODEL, "dim")]
+    panels += _frontier_panels(tuning)
+    whose = [] if tuning.choice.threshold is None else [Words(_OF_THE_MODEL, "dim")]
     return Contents(
         "Tuning",
         tuning.task,
         verdict.sentences(tuning),
         facts(tuning),
-        [Section("", [held_out_table(tuning)], panels), Section("", [race_table(tuning), *whose])],
+        [
+            Section("", [held_out_table(tuning), *frontier_tables(tuning)], panels),
+            Section("", [race_table(tuning), *whose]),
+        ],
         performances(folder, trust_code),
         tuning.cautions,
     )
+
+
+def _frontier_panels(tuning: TuningFile) -> Iterator[Panel]:
+    """The frontier as a curve, the choice, and any rivals that are off the curve."""
+    choice, *rivals = tuning.measured
+    points = [*tuning.frontier, *tuning.measured]
+    priced = any(point.cost_per_1000_queries for point in points)
+
+    def mark(point: Measured) -> Mark:
+        cost = 1000 * (point.cost_per_1000_queries or 0) if priced else point.tokens_per_query
+        return Mark(cost, point.estimate)
+
+    if tokens_vary([float(mark(point).at) for point in points]):
+        series = {"the frontier": list(map(mark, tuning.frontier))} if tuning.frontier else {}
+        series |= {point.name: [mark(point)] for point in (choice, *rivals)}
+        along = "cost of a million queries" if priced else "tokens a query"
+        yield Panel(tuning.metric, "against cost, with 95% intervals", series, along)

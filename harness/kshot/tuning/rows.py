@@ -11,15 +11,22 @@ from kshot.io.hashing import digest
 from kshot.lists import grouped
 from kshot.loading.tasks import TaskSpec
 from kshot.plugin import Query
+from kshot.settings import DataSettings
 
 ROWS = 1000  # in all, without --limit
 HELD_OUT = 0.4
+FEW_ROWS = 300  # in one file, up to which none is kept out of the pool
 
 
 class Division(NamedTuple):
     race: Task
     held_out: Task
     from_pool: int  # of the race's rows
+
+    @property
+    def cross_validated(self) -> bool:
+        """Then the same rows are raced and measured, and each is predicted from the others."""
+        return self.race is self.held_out
 
 
 def divide(task: Task, limit: int, borrow: bool) -> Division:
@@ -38,6 +45,14 @@ def divide(task: Task, limit: int, borrow: bool) -> Division:
         )
     held_out = replace(task, rows=[row for row in task.rows if row.query.id in held])
     return Division(replace(task, rows=_evenly(task, [*race, *borrowed])), held_out, len(borrowed))
+
+
+def is_small_file(spec: TaskSpec, task: Task, settings: DataSettings) -> bool:
+    """Whether the task is all of one file that has few rows."""
+    whole = (
+        isinstance(spec, Files) and not (spec.eval or settings.pool_size) and len(task.rows) < (settings.limit or ROWS)
+    )
+    return whole and len(task.pool) + len(task.rows) <= FEW_ROWS
 
 
 def is_one_sample(spec: TaskSpec) -> bool:

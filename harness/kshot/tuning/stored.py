@@ -1,58 +1,81 @@
 """tuning.json: the choice, how each candidate fared in the race, and what was measured after it."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from pydantic import Field, computed_field
 
-from kshot.io.versioned import Stored, read_stored
+from kshot import migrations
+from kshot.io.versioned import Stored, read_stored, read_unconverted, validated
 from kshot.pipeline import Pipeline
 from kshot.predictor import COPY, VOTE
 from kshot.results import storage
 from kshot.results.records import RunFile
 from kshot.stats.statistics import Difference, Estimate
-from kshot.tuning.race import Placing, Status
+from kshot.tuning.race import Status
 
 
 class Described(Stored):
-    """What tells a tuning's pipelines apart. A `control` answers in place of the model."""
+    """What tells a tuning's pipelines apart. The `control` answers wherever its confidence reaches the `threshold`."""
 
     retriever: str
     k: int
     control: str | None = None
+    encoder: str | None = None  # of the control
+    threshold: float | None = None
+    share_asked: float = 1  # of the queries that go to the model
+    model: str | None = None
+    system: str | None = None
+    shortlist: bool = False
+    setup: str = ""  # a short name for the model and the system prompt, if the tuning had several
 
     @classmethod
-    def of(cls, pipeline: Pipeline) -> "Described":
-        control = None if pipeline.needs_model else pipeline.control
-        return Described(retriever=pipeline.retriever, k=pipeline.prompt.k, control=control)
+    def of(cls, pipeline: Pipeline, share_asked: float = 1, setup: str = "") -> "Described":
+        prompt, asks = pipeline.prompt, pipeline.needs_model and pipeline.model
+        control = {} if pipeline.threshold is None else pipeline.model_dump(include={"control", "encoder", "threshold"})
+        model = (
+            {"model": asks.name, "system": prompt.system, "shortlist": prompt.shortlist, "setup": setup} if asks else {}
+        )
+        return Described.model_validate(
+            {"retriever": pipeline.retriever, "k": prompt.k, "share_asked": share_asked} | control | model
+        )
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def needs_model(self) -> bool:
-        return self.control is None
+        return self.threshold != 0
+
+    @property
+    def prompt(self) -> str:
+        way = f"{self.retriever}, k = {self.k}" if self.k else self.retriever
+        return way + ", shortlist" * self.shortlist + f" ({self.setup})" * bool(self.setup)
 
     @property
     def name(self) -> str:
-        prompt = f"{self.retriever}, k = {self.k}" if self.k else self.retriever
-        if self.control is None:
-            return prompt
-        with_demos = {VOTE: f"vote of {prompt}", COPY: f"copy of {self.retriever}"}
-        return f"no model: {with_demos.get(self.control, self.control)}"
+        if self.needs_model:
+            return self.prompt if self.threshold is None else f"{self.prompt}, for {self.share_asked:.0%} of rows"
+        with_demos = {VOTE: f"vote of {self.prompt}", COPY: f"copy of {self.retriever}"}
+        return f"no model: {with_demos.get(self.control or '', self.control)}"
+
+
+class Latency(Stored):
+    """Of a call to the model, in seconds."""
+
+    median: float
+    p95: float
+    calls: int  # that were timed
 
 
 class Raced(Described):
-    """On the first `rows` of the race, if any. `score` is too high for those that stayed long."""
+    """A candidate's most promising option, on the first `rows` of the race. `score` is too high if it stayed long."""
 
     prompt_tokens: float | None
     rows: int
     score: float | None
     fate: Status
-
-    @classmethod
-    def after(cls, pipeline: Pipeline, placing: Placing, tokens_read: int) -> Self:
-        score, tokens = (placing.score, tokens_read / placing.rows) if placing.rows else (None, None)
-        described = dict(Described.of(pipeline))
-        return cls(**described, prompt_tokens=tokens, rows=placing.rows, score=score, fate=placing.status)
+    tokens_per_query: float | None = None
+    cost_per_1000_queries: float | None = None
+    latency: Latency | None = None
 
 
 class LabelRecall(Stored):
@@ -72,6 +95,7 @@ class Measured(Described):
     cost_per_1000_queries: float | None
     faulty_replies: int = 0
     worst_label: LabelRecall | None = None
+    latency: Latency | None = None
     gain: Difference | None
 
 
@@ -80,29 +104,33 @@ class RowCounts(Stored):
     race: int  # that it could use
     race_from_pool: int
     held_out: int
+    cross_validated: bool = False  # then the rows that measure are those of the race, and the pool has them all
+    shipped: int | None = None  # in the selector, if that has more than the pool
 
 
 class TuningFile(Stored):
-    format: Literal[1, 2] = 2
+    format: Literal[3] = 3
     task: str
-    model: str
+    model: str  # or several, with commas
     metric: str
     tolerance: float  # on the scale of the scores, 0 to 1
     choice: Described
     overruled: Described | None = None  # the race's winner, if the held-out rows showed the choice to be better
     measured: list[Measured] = Field(min_length=1)  # the choice first
+    frontier: list[Measured] = []  # those that no cheaper one beats, the cheapest first
     candidates: list[Raced] = Field(min_length=1)
     rows: RowCounts
     requests: dict[Literal["computed", "cached"], int]
     usage: dict[str, Any] | None = None  # all that the command paid for, as a run has it
     full_grid_requests: int
+    untried: int = 0  # points of the grid that the search did not reach
     limited: bool  # by --max-requests or --max-spend
     cautions: list[str]
     records: list[str] = []  # as in run.json
 
 
 def read(folder: Path) -> TuningFile:
-    return read_stored(folder / storage.TUNING, TuningFile)
+    return validated(migrations.tuning(read_unconverted(folder / storage.TUNING)), TuningFile, folder / storage.TUNING)
 
 
 def is_tuning(folder: Path) -> bool:

@@ -1,241 +1,282 @@
-"""One tuning from start to end: plan the candidates, race them, and measure the choice beside its rivals."""
+"""One tuning from start to end: race the candidates, and measure the choice beside its rivals."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean
 from typing import NamedTuple
 
-import numpy as np
-
-from kshot.errors import KshotError, log
+from kshot.errors import log
 from kshot.evaluation import evaluator
 from kshot.evaluation.runner import Runner, Variant
-from kshot.evaluation.trials import Grid, Trial, requests
-from kshot.models.base import Answer, Generation, Model, Request
-from kshot.plugin import Floats
-from kshot.reporting.figures import points
-from kshot.results.cautions import about_replies
+from kshot.evaluation.setups import Setup
+from kshot.evaluation.trials import Grid, requests
+from kshot.lists import grouped
+from kshot.models.base import Model
+from kshot.predictor import CLASSIFIER, MAJORITY
+from kshot.reporting.report import Forecast
+from kshot.results import cautions
 from kshot.results.comparison import Performance
-from kshot.stats.scores import Scores, scored
-from kshot.tasks.metrics import load_metrics
 from kshot.tuning import measuring
+from kshot.tuning.asking import Asking
 from kshot.tuning.budget import Budget, Needs
-from kshot.tuning.candidates import Candidate, with_the_model, without_the_model
+from kshot.tuning.candidates import Candidate, Option, scores_of
+from kshot.tuning.grid import KS, ZERO_SHOT, Point, Space
 from kshot.tuning.measuring import Finalist
-from kshot.tuning.race import LEAST_ROUND, Placing, Race
+from kshot.tuning.model_free import Way, model_free
+from kshot.tuning.planner import Planner
+from kshot.tuning.race import Placing, mean
 from kshot.tuning.report import TuningForecast
 from kshot.tuning.rows import Division
+from kshot.tuning.search import Entrant, Search
 from kshot.tuning.stored import Described, Raced, RowCounts, TuningFile
 
-_MOST_FOR_MEASURING = 0.4  # of the user's limits
-_ROWS_BETWEEN_LINES = 100
-_PILOT_ROWS = 2
+UNFIT = ("too slow", "too long")
+_MOST_UNDECIDED = 2  # that are measured too, where cross-validation needs the choice's close rivals
+
+
+class Wishes(NamedTuple):
+    """`ks` is empty unless the user gave some. `tolerance` is on the scale of the scores, 0 to 1."""
+
+    ks: Sequence[int]
+    tolerance: float
+    max_latency: float | None
+    own_retrievers: bool
+    shipped: int  # rows of the selector
 
 
 class Tuned(NamedTuple):
     stored: TuningFile
-    performances: list[Performance]  # of the model on the held-out rows, zero-shot first
+    performances: list[Performance]  # of the models on the rows that measure, zero-shot first
     choice: Finalist
 
 
 class Tuner:
-    def __init__(self, grid: Grid, rows: Division, ks: Sequence[int], tolerance: float, model: Model) -> None:
-        self._grid, self._rows, self._model = grid, rows, model
-        self._runner, self._budget, self._metric = Runner(), Budget(model), rows.race.metrics[0]
-        self._asking = with_the_model(replace(grid, tasks=[replace(rows.race, metrics=[self._metric])]), ks, model)
-        self._zero_shot, self._held_out = self._asking[0], dict[tuple[str, int], Trial]()
-        held_out = self._held_out_trial(self._zero_shot)  # now, so that a long row is found before any is paid for
-        self._model_free = without_the_model(self._asking)  # they are alike, so only the first races
-        racing = [*self._asking, *self._model_free[:1]]
-        self._needs = {
-            candidate: Needs.of(candidate.trial, model, candidate.pipeline.needs_model) for candidate in racing
-        }
-        self._measuring_needs = Needs.of(held_out, model, controls=True)
-        self._race = Race(
-            {candidate: candidate.cost for candidate in racing}, len(rows.race.rows), tolerance, self._shares
+    """There is a grid for each setup, and a setup names one of the models."""
+
+    def __init__(
+        self, setups: Sequence[Setup], grids: Sequence[Grid], models: Sequence[Model], rows: Division, wishes: Wishes
+    ) -> None:
+        self._models, self._rows, self._wishes = models, rows, wishes
+        self._labels = {(setup.model, setup.system): setup.label for setup in setups}
+        self._runner, self._budget = Runner(), Budget(models[0].meter)
+        self._runner.warn(cautions.about_task(grids[0].tasks[0], grids[0].settings))
+        raced = rows.race if rows.cross_validated else replace(rows.race, metrics=rows.race.metrics[:1])
+        self._racing = Planner(raced, setups, grids, models, max(wishes.ks or KS))
+        self._held_out = self._racing if rows.cross_validated else Planner(rows.held_out, setups, grids, models)
+        # Now, so that a long row is found before any is paid for.
+        zero_shot = [self._held_out.trial(Point(ZERO_SHOT, 0, model=model)) for model in range(len(models))]
+        retrievers = list(dict.fromkeys([ZERO_SHOT, *(method.name for method in grids[0].methods)]))
+        self._space = Space(raced, retrievers, wishes.ks, setups, [trial.protocol.list_labels for trial in zero_shot])
+        starters = self._space.starters()
+        for point in starters:
+            self._runner.warn(cautions.about_method(raced.name, self._racing.trial(point).method))
+        self._free = model_free(self._racing, starters, wishes.tolerance, larger_encoder=not wishes.own_retrievers)
+        self._asking = Asking(self._runner, timed=wishes.max_latency is not None or rows.cross_validated)
+        needs = Needs.of(zero_shot[0], models[0], controls=True)
+        self._search = Search(
+            self._space,
+            self._racing,
+            models,
+            self._free,
+            self._asking,
+            self._budget,
+            needs,
+            wishes.tolerance,
+            wishes.max_latency,
         )
-        self._answered = dict.fromkeys(racing, 0)  # rows
-        self._still_in = len(racing)
-        self._check_the_limit()
 
     def forecast(self) -> TuningForecast:
-        starters, rows = self._race.first_round()
-        trials = [candidate.trial.part(0, rows) for candidate in starters if candidate.pipeline.needs_model]
-        others, held_out = self._model.meter.job, len(self._rows.held_out.rows)  # so far, the calls of an encoder
+        race, held_out, search = self._search.race, len(self._rows.held_out.rows), self._search
+        starters, rows = race.first_round()
+        candidates = [entrant for entrant in starters if isinstance(entrant, Candidate)]
+        first_round = []
+        for model, own in grouped(candidates, lambda candidate: candidate.model).items():
+            trials = [candidate.trial.part(0, rows) for candidate in own]
+            first_round.append(self._runner.forecast([Variant([trials[0], *reversed(trials[1:])])], model))
         # A judge may grade each control's answer beside the model's.
-        graded = 1 + max(charge.requests for trial in trials for charge in trial.grading())
-        answers = self._race.most_answers() + min(3, len(self._asking)) * held_out * graded
-        answers += self._race.rows * (graded > 1)
-        most_requests = others.requests + answers * max(needs.requests.mean() for needs in self._needs.values())
-        most_cost = others.cost + answers * max(self._budget.costs(needs).mean() for needs in self._needs.values())
+        graded = 1 + max(
+            charge.requests for candidate in candidates for charge in candidate.trial.part(0, rows).grading()
+        )
+        measured = min(2 + len(self._models) + _MOST_UNDECIDED * self._rows.cross_validated, race.size)
+        answers = race.most_answers() + measured * held_out * graded + race.rows * (graded > 1)
+        others, needs = self._models[0].meter.job, list(map(search.needs, starters))  # so far, the calls of an encoder
+        most_requests = others.requests + answers * max(need.requests.mean() for need in needs)
+        most_cost = others.cost + answers * max(self._budget.costs(need).mean() for need in needs)
         excess = max(1, float(self._budget.share(most_requests, most_cost)))
+        free = [
+            Described.of(way.added_to(candidates[0].trial.pipeline, 0), 0) for way in race.free if isinstance(way, Way)
+        ]
         return TuningForecast(
-            candidates=[Described.of(candidate.pipeline) for candidate in self._race.costs],
+            candidates=[*map(self._described, self._space.points), *free],
             starting=len(starters),
+            held_back=len(starters) < len(race.starters) + len(race.free),
             rows=self._row_counts(held_out),
-            first_round=self._runner.forecast([Variant([trials[0], *reversed(trials[1:])])], self._model),
+            first_round=Forecast.total(first_round),
             most_requests=round(most_requests / excess),
-            most_cost=most_cost / excess if self._model.prices else None,
+            most_cost=most_cost / excess if self._models[0].prices else None,
             full_grid_requests=self._full_grid(held_out),
         )
 
     def tune(self) -> Tuned:
-        self._pilot()
-        placings = self._race.run(self._ask)
-        if self._model_free:  # of those that are alike, the one whose demonstrations suit the model best
-            source = self._furthest([self._source_of(candidate) for candidate in self._model_free], placings)
-            (model_free,) = (candidate for candidate in self._model_free if candidate.trial is source.trial)
-            placings[model_free] = placings.pop(self._model_free[0])
-        (winner,) = (candidate for candidate, placing in placings.items() if placing.status == "chosen")
-        few_shot = [self._furthest(self._asking[1:], placings)] if self._asking[1:] else []
-        asked = list(dict.fromkeys([self._zero_shot, *few_shot, self._source_of(winner)]))
-        finalists = self._measure(asked, [candidate for candidate in placings if not candidate.pipeline.needs_model])
-        choice = measuring.upheld(finalists[winner], list(finalists.values()), self._race.tolerance)
+        placings, tolerance = self._search.run(), self._wishes.tolerance
+        (winner,) = (entrant for entrant, placing in placings.items() if placing.status == "chosen")
+        by_entrant, performances = self._measure(self._to_measure(winner, placings), placings)
+        finalists = [finalist for own in by_entrant.values() for finalist in own]
+        won = by_entrant[winner][placings[winner].option]
+        if self._rows.cross_validated:
+            chosen, won = measuring.cross_validated(finalists, tolerance)
+            finalists[finalists.index(chosen)] = chosen = won
+        else:
+            chosen = measuring.upheld(won, finalists, tolerance)
 
-        performances = [finalists[candidate].performance for candidate in asked]
-        counted, held_out = self._runner.finish(performances, self._model), len(choice.trial.task.rows)
+        meter, held_out = self._models[0].meter, len(chosen.option.answers)
+        counted = self._runner.finish(performances, self._models[0])
         stored = TuningFile(
             task=self._rows.race.name,
-            model=self._model.identity.name,
-            metric=self._metric.name,
-            tolerance=self._race.tolerance,
-            choice=Described.of(choice.pipeline),
-            overruled=None if choice is finalists[winner] else Described.of(winner.pipeline),
-            measured=measuring.measured(choice, list(finalists.values())),
-            candidates=[
-                Raced.after(candidate.pipeline, placing, candidate.tokens_read)
-                for candidate, placing in placings.items()
-            ],
+            model=", ".join(dict.fromkeys(model.identity.name for model in self._models)),
+            metric=self._rows.race.metrics[0].name,
+            tolerance=tolerance,
+            choice=chosen.described,
+            overruled=None if chosen is won else won.described,
+            measured=measuring.measured(chosen, finalists),
+            frontier=measuring.frontier(chosen, finalists),
+            candidates=[self._raced(entrant, placing) for entrant, placing in placings.items()],
             rows=self._row_counts(held_out),
             requests={"computed": counted["computed"], "cached": counted["cached"]},
-            usage=self._model.meter.bill and self._model.meter.bill._asdict(),
+            usage=meter.bill and meter.bill._asdict(),
             full_grid_requests=self._full_grid(held_out),
+            untried=max(0, len(self._space.points) - sum(isinstance(entrant, Candidate) for entrant in placings)),
             limited=self._budget.is_limited,
             cautions=self._runner.cautions,
         )
-        return Tuned(stored, performances, choice)
+        return Tuned(stored, performances, chosen)
 
-    def _pilot(self) -> None:
-        """A model that reasons costs many times the estimate, which a plan for spend must know before it starts."""
-        trial = self._zero_shot.trial.part(0, _PILOT_ROWS)
-        writes = isinstance(trial.built[0].requests[0], Generation)
-        if self._budget.is_limited and self._model.is_served and writes and trial.may_reason:
-            usage = trial.usage(self._runner.answer([trial], self._model), self._model)
-            if self._model.reasoning == "needs room":
-                self._budget.learn(self._needs[self._zero_shot].tokens[:_PILOT_ROWS].sum(axis=0), usage)
-                self._check_the_limit()
-            else:
-                self._answered[self._zero_shot] = len(trial.built)
-
-    def _ask(self, candidates: Sequence[Candidate], rows: int) -> dict[Candidate, Scores]:
-        asking = [candidate for candidate in candidates if candidate.pipeline.needs_model]
-        done = len(asking[0].outcomes)
-        if not done and rows > LEAST_ROUND and isinstance(asking[0].trial.built[0].requests[0], Generation):
-            self._answer(asking, LEAST_ROUND, tolerated=LEAST_ROUND - 1)  # so that little is paid if nothing works
-        self._answer(asking, rows, tolerated=rows / 2 if not done else rows)
-        self._answered |= dict.fromkeys(candidates, rows)
-
-        units = list(self._rows.race.units.values())[:rows]
-        scores = {candidate: scored(self._metric, candidate.outcomes[:rows], units) for candidate in candidates}
-        if not done or len(candidates) < self._still_in or rows // _ROWS_BETWEEN_LINES > done // _ROWS_BETWEEN_LINES:
-            leader = max(scores, key=lambda candidate: scores[candidate].rows.mean())
-            name = Described.of(leader.pipeline).name if leader in asking else "using no model"
-            ahead = f"{name} leads with {points(scores[leader].rows.mean())}"
-            log.info(f"Row {rows} of at most {self._race.rows}: {len(scores)} candidates are in, and {ahead}.")
-        self._still_in = len(candidates)
-        return scores
-
-    def _answer(self, candidates: Sequence[Candidate], rows: int, tolerated: float) -> None:
-        """Bring each up to so many rows. If each has more failed replies than are `tolerated`, the tuning stops."""
-        done = len(candidates[0].outcomes)
-        trials = {candidate: candidate.trial.part(done, rows) for candidate in candidates}
-        answers = self._runner.answer(list(trials.values()), self._model)
-        for candidate, trial in trials.items():
-            predictions, usage = evaluator.predictions_of(trial, answers), trial.usage(answers, self._model)
-            given = [
-                prediction.answer(row.query.choices)
-                for prediction, row in zip(predictions, trial.task.rows, strict=True)
-            ]
-            candidate.outcomes += trial.outcomes(given)
-            candidate.failures += given.count("")
-            candidate.tokens_read += usage.input
-            self._budget.learn(self._needs[candidate].tokens[done:rows].sum(axis=0), usage)
-        best = min(reversed(candidates), key=lambda candidate: candidate.failures)
-        if best.failures > tolerated:
-            raise self._no_verdict(trials[best], answers)
-
-    def _no_verdict(self, trial: Trial, answers: Mapping[Request, Answer]) -> KshotError:
-        unjudged = replace(trial, task=replace(trial.task, metrics=load_metrics("exact-match", None)))
-        causes = " ".join(about_replies(evaluator.record_of(unjudged, answers, self._model)))
-        return KshotError(
-            f"Under every candidate most of the model's replies gave no answer, so there is no verdict. {causes}"
-        )
-
-    def _measure(self, asked: Sequence[Candidate], model_free: Sequence[Candidate]) -> dict[Candidate, Finalist]:
-        """On as many held-out rows as the limits leave room for."""
-        trials = {candidate: self._held_out_trial(candidate) for candidate in (*asked, *model_free)}
-        needs = [
-            Needs.of(trials[candidate], self._model, candidate in asked, candidate in asked) for candidate in trials
+    def _to_measure(self, winner: Entrant, placings: Mapping[Entrant, Placing]) -> list[Candidate]:
+        """Zero-shot, the best with demonstrations, the best of each other model, and the winner."""
+        options = self._search.options
+        tried = [
+            entrant for entrant in options if isinstance(entrant, Candidate) and placings[entrant].status not in UNFIT
         ]
-        count = max(1, self._budget.rows_within(needs))
-        log.info(f"Measuring on {count:,} held-out rows.")
-        trials = {candidate: trial.part(0, count) for candidate, trial in trials.items()}
-        answers = self._runner.answer([trials[candidate] for candidate in asked], self._model)
-        finalists = {candidate: Finalist.with_the_model(trials[candidate], answers, self._model) for candidate in asked}
-        best = min(reversed(asked), key=lambda candidate: finalists[candidate].failures)
-        if finalists[best].failures > count / 2:
-            raise self._no_verdict(trials[best], answers)
-        for candidate in model_free:
-            finalists[candidate] = Finalist.without_the_model(candidate.pipeline, trials[candidate], self._model)
-        return finalists
+        tried.sort(
+            key=lambda entrant: (-placings[entrant].rows, -max(map(mean, options[entrant])), options[entrant][0].cost)
+        )
+        own = [winner] if isinstance(winner, Candidate) else []
+        first = [*own, *tried, self._search.starters[0]][0].point
+        zero_shot = self._search.candidate(Point(ZERO_SHOT, 0, model=first.model, system=first.system))
+        few_shot = [candidate for candidate in tried if candidate.point.k][:1]
+        by_model = [best for model, (best, *_) in grouped(tried, lambda candidate: candidate.model).items()]
+        undecided = [candidate for candidate in tried if placings[candidate].status == "undecided"]
+        close = undecided[:_MOST_UNDECIDED] if self._rows.cross_validated else []
+        return list(dict.fromkeys([zero_shot, *few_shot, *by_model, *close, *own]))
 
-    def _check_the_limit(self) -> None:
-        if self._race.first_round()[1] < min(LEAST_ROUND, self._race.rows):
-            raise KshotError(
-                f"The limit is too low to try even two candidates on {LEAST_ROUND} rows and then measure one. "
-                "Raise --max-requests or --max-spend. Without them, --dry-run says what a tuning takes at most."
+    def _measure(
+        self, raced: Sequence[Candidate], placings: Mapping[Entrant, Placing]
+    ) -> tuple[dict[Entrant, list[Finalist]], list[Performance]]:
+        """On as many held-out rows as the limits leave room for."""
+        same_rows = self._rows.cross_validated
+        fresh = [
+            Candidate(candidate.point, self._held_out.trial(candidate.point), candidate.model) for candidate in raced
+        ]
+        needs = [
+            Needs.of(candidate.trial, candidate.model, controls=True).after(len(earlier.replies) * same_rows)
+            for candidate, earlier in zip(fresh, raced, strict=True)
+        ]
+        count = max(1, self._budget.rows_within([*needs, Needs.of(fresh[0].trial, self._models[0], asks_model=False)]))
+        log.info(f"Measuring on {count:,} {'rows, by cross-validation' if same_rows else 'held-out rows'}.")
+        asking = Asking(self._runner, timed=True)
+        asking.advance(fresh, count, droppable=False)
+        asking.check_replies(fresh, tolerated=count / 2)
+
+        cascades = self._search.cascades
+        if cascades:
+            cascades = cascades._replace(guesses=cascades.way.guesses(self._held_out)[:count])
+        finalists: dict[Entrant, list[Finalist]] = {}
+        performances = []
+        for candidate, earlier in zip(fresh, raced, strict=True):
+            trial, label = candidate.trial.part(0, count), self._label(candidate.point)
+            record = evaluator.record_of(trial, asking.answers[candidate], candidate.model)
+            cell = ", ".join(filter(None, [label, f"k={candidate.point.k}", "shortlist" * candidate.point.shortlist]))
+            performances.append(Performance.of(record, trial.task.metrics, cell))
+            faults = sum(sample.fault is not None for sample in record.samples)
+            finalists[earlier] = [
+                Finalist(
+                    self._with_encoding(option, candidate),
+                    trial,
+                    label,
+                    candidate.latency,
+                    faults,
+                    option.pipeline.threshold is None,
+                )
+                for option in candidate.options(cascades)
+                if placings.get(earlier, Placing()).status not in UNFIT
+            ]
+        if way := self._free.best:
+            source = (
+                self._held_out.trial(way.point)
+                if way.point
+                else max(fresh, key=lambda candidate: candidate.point.k > 0).trial
             )
+            trial, answers = source.part(0, count), [guess.label for guess in way.guesses(self._held_out)[:count]]
+            option = Option(way.added_to(trial.pipeline, 0), answers, scores_of(trial, answers), money=0)
+            encodes = way.control not in (MAJORITY, CLASSIFIER)
+            finalists[way] = [
+                Finalist(self._with_encoding(option, replace(fresh[0], trial=source)) if encodes else option, trial)
+            ]
+        return finalists, performances
 
-    def _shares(self) -> dict[Candidate, Floats]:
-        """The race may use what the calls outside it, and measuring zero-shot and the dearest candidate, leave."""
-        shares = {candidate: self._budget.shares(needs) for candidate, needs in self._needs.items()}
-        dearest = max(self._budget.shares(needs, at_most=True).mean() for needs in self._needs.values())
-        for_a_row = dearest + self._budget.shares(self._measuring_needs, at_most=True).mean()
-        for_measuring = min(_MOST_FOR_MEASURING, for_a_row * len(self._rows.held_out.rows))
-        planned = sum(shares[candidate][:rows].sum() for candidate, rows in self._answered.items())
-        for_the_race = (1 - for_measuring) * max(1 - max(self._budget.used() - planned, 0), np.finfo(float).eps)
-        return {candidate: rows / for_the_race for candidate, rows in shares.items()}
-
-    def _source_of(self, candidate: Candidate) -> Candidate:
-        """The candidate that shows the same demonstrations to the model."""
-        return next(other for other in self._asking if other.trial is candidate.trial)
-
-    def _furthest(self, among: Sequence[Candidate], placings: Mapping[Candidate, Placing]) -> Candidate:
-        """The one that the race would have chosen of these."""
-        most = max(placings[candidate].rows for candidate in among)
-        last = {candidate: placings[candidate].score for candidate in among if placings[candidate].rows == most}
-        return next(
-            (candidate for candidate in last if placings[candidate].status == "chosen"), self._race.choice(last)
+    def _with_encoding(self, option: Option, candidate: Candidate) -> Option:
+        """With what a served encoder takes for a query."""
+        (_, usage, cost), rows = evaluator.encoding(candidate.trial, candidate.model), len(candidate.trial.task.rows)
+        priced = option.money is not None and (candidate.model.prices or not usage.input)
+        return replace(
+            option,
+            tokens=option.tokens + usage.input / rows,
+            money=(option.money or 0) + cost / rows if priced else None,
         )
 
-    def _held_out_trial(self, candidate: Candidate) -> Trial:
-        """Planned afresh, as `kshot run` would. All share their controls."""
-        name, k = key = candidate.pipeline.retriever, candidate.pipeline.prompt.k
-        if key not in self._held_out:
-            methods = [method for method in self._grid.methods if method.name == name]
-            grid = replace(
-                self._grid, tasks=[self._rows.held_out], methods=methods, settings=replace(self._grid.settings, k=k)
+    def _raced(self, entrant: Entrant, placing: Placing) -> Raced:
+        if entrant not in self._search.options:
+            assert isinstance(entrant, Candidate)
+            return Raced(
+                **dict(self._described(entrant.point)), prompt_tokens=None, rows=0, score=None, fate=placing.status
             )
-            (trial,) = self._runner.plan(grid, self._model)
-            self._held_out[key] = replace(trial, controls=next(iter(self._held_out.values()), trial).controls)
-        return self._held_out[key]
+        option, candidate = (
+            self._search.options[entrant][placing.option],
+            entrant if isinstance(entrant, Candidate) else None,
+        )
+        return Raced(
+            **dict(Described.of(option.pipeline, option.share, self._label(candidate.point) if candidate else "")),
+            prompt_tokens=fmean(usage.input for usage in candidate.usages) if candidate else 0,
+            rows=len(option.answers),
+            score=mean(option),
+            fate=placing.status,
+            tokens_per_query=option.tokens,
+            cost_per_1000_queries=None if option.money is None else 1000 * option.money,
+            latency=candidate.latency if candidate else None,
+        )
+
+    def _described(self, point: Point) -> Described:
+        name = self._models[point.model].identity.name
+        return Described(
+            retriever=point.retriever, k=point.k, shortlist=point.shortlist, model=name, setup=self._label(point)
+        )
+
+    def _label(self, point: Point) -> str:
+        return self._labels[point.model, point.system]
 
     def _row_counts(self, held_out: int) -> RowCounts:
-        race = self._rows.race
+        race, rows = self._rows.race, self._rows
         return RowCounts(
-            pool=len(race.pool), race=len(race.rows), race_from_pool=self._rows.from_pool, held_out=held_out
+            pool=len(race.pool),
+            race=len(race.rows),
+            race_from_pool=rows.from_pool,
+            held_out=held_out,
+            cross_validated=rows.cross_validated,
+            shipped=self._wishes.shipped if self._wishes.shipped > len(race.pool) else None,
         )
 
     def _full_grid(self, held_out: int) -> int:
-        """Every candidate on every row. Candidates share a prompt as often on the held-out rows as on the race's."""
-        distinct = set(requests([candidate.trial for candidate in self._asking]))
-        return round(len(distinct) * (1 + held_out / self._race.rows))
+        """Every point on every row. Each takes as many requests a row as the starters do, on average."""
+        race, starters = self._search.race, self._search.starters
+        a_row = fmean(len(set(requests([candidate.trial]))) for candidate in starters) / race.rows
+        return round(race.size * a_row * (race.rows + (0 if self._rows.cross_validated else held_out)))

@@ -6,10 +6,12 @@ from math import ceil
 from kshot.models.meter import amount
 from kshot.predictor import CONTROLS, COPY, VOTE
 from kshot.reporting.figures import p_value, points
+from kshot.stats.intervals import TIE
 from kshot.tuning.stored import Described, Measured, TuningFile
 
 _FEW_ROWS = 100
 _GOOD_MARGIN = 0.05
+_LEAST_STEP, _WORTH_SAVING = 0.01, 2 / 3
 _MOST_NAMED = 3
 _MANY_FAULTS = 0.1  # of the replies
 
@@ -22,8 +24,11 @@ def sentences(tuning: TuningFile) -> list[str]:
         _score(tuning, choice),
         *_worst_label(tuning, choice),
         _cost(choice),
+        *_latency(choice),
+        *_steps(tuning, choice),
         *map(_against, rivals),
         f"These figures are for {tuning.model}. With another model the choice may differ.",
+        *_shipped_pool(tuning),
         *_faulty_replies(tuning),
         *_left_open(tuning, choice),
         *_few_rows(tuning, choice),
@@ -31,8 +36,15 @@ def sentences(tuning: TuningFile) -> list[str]:
 
 
 def _what_to_ship(choice: Measured) -> str:
+    prompt = f"{choice.retriever} with k = {choice.k}" if choice.k else "the model with no demonstrations"
+    prompt += " and a list of only the labels shown" * choice.shortlist + f", on {choice.setup}" * bool(choice.setup)
     if choice.control is None:
-        return f"Ship {choice.retriever} with k = {choice.k}." if choice.k else "Ship the model with no demonstrations."
+        return f"Ship {prompt}."
+    if choice.needs_model:
+        return (
+            f"Ship a cascade: the classifier answers where its confidence is {choice.threshold:g} or more, and the "
+            f"other {choice.share_asked:.0%} of queries go to {'the model, by ' * bool(choice.k)}{prompt}."
+        )
     nearest = f"the {'label' if choice.control == VOTE else 'answer'} of the first row that {choice.retriever} finds"
     voted = f"the commonest label of the {choice.k} rows that {choice.retriever} finds" if choice.k > 1 else nearest
     way = {VOTE: voted, COPY: nearest}.get(choice.control, CONTROLS[choice.control])
@@ -67,9 +79,10 @@ def _some(names: Sequence[str]) -> str:
 def _score(tuning: TuningFile, choice: Measured) -> str:
     score = choice.estimate
     interval = f"with a 95% interval of {points(score.low)} to {points(score.high)}"
-    rows = _rows(tuning.rows.held_out) + ("" if tuning.overruled else " that had no part in the choice")
+    rows = _rows(tuning.rows.held_out)
+    where = f"On those {rows}" if tuning.overruled else f"On {rows} that had no part in the choice"
     return (
-        f"On {'those ' * bool(tuning.overruled)}{rows}, its {tuning.metric} is "
+        f"{f'By cross-validation on {rows}' if tuning.rows.cross_validated else where}, its {tuning.metric} is "
         f"{points(score.score)}, {f'with no interval: {score.withheld}' if score.withheld else interval}."
     )
 
@@ -82,6 +95,49 @@ def _cost(choice: Measured) -> str:
     if choice.cost_per_1000_queries is None:
         return f"{taken}. For their cost, give --input-price and --output-price."
     return f"{taken} and cost {amount(choice.cost_per_1000_queries)}."
+
+
+def _latency(choice: Measured) -> Iterator[str]:
+    if choice.latency:
+        median, slow = seconds(choice.latency.median), seconds(choice.latency.p95)
+        yield f"A call to the model took {median} s in the median, and 95% took at most {slow} s."
+
+
+def seconds(time: float) -> str:
+    return f"{time:.2g}" if time < 10 else f"{time:,.0f}"
+
+
+def _steps(tuning: TuningFile, choice: Measured) -> Iterator[str]:
+    """The nearest points of the frontier that gain at least a point, or save at least a third."""
+    others = [point for point in tuning.frontier if point.gain]
+    priced = any(point.cost_per_1000_queries for point in (choice, *others))
+
+    def price(point: Measured) -> float:
+        return (point.cost_per_1000_queries or 0) if priced else point.tokens_per_query
+
+    def gap(point: Measured, sign: int) -> str:
+        assert point.gain is not None
+        low, high = sorted([sign * point.gain.low, sign * point.gain.high])
+        size = f"{points(sign * point.gain.difference)} points {'less' if sign > 0 else 'more'}"
+        return f"{size} [{points(low, '+')}, {points(high, '+')}]"
+
+    cost, gaining = price(choice), choice.estimate.score + _LEAST_STEP
+    if up := next((point for point in others if price(point) > cost and point.estimate.score >= gaining - TIE), None):
+        outright = f"{amount(price(up))} for 1,000 queries" if priced else f"{price(up):,.0f} tokens a query"
+        dearer = f"{price(up) / cost:.1f} times as much" if cost else outright
+        yield f"The next step up is {_in_a_sentence(up)}: {gap(up, -1)} would cost {dearer}."
+    elif tuning.frontier:
+        yield "There is no step up: nothing dearer that was measured gains a point or more."
+    if cheaper := [point for point in others if cost and price(point) <= _WORTH_SAVING * cost]:
+        down = cheaper[-1]
+        saving = f"{price(down) / cost:.0%} as much" if price(down) else "nothing"
+        loss = gap(down, 1) if down.estimate.score <= choice.estimate.score else gap(down, -1)
+        yield f"The next step down is {_in_a_sentence(down)}: it scores {loss}, and costs {saving}."
+
+
+def _shipped_pool(tuning: TuningFile) -> Iterator[str]:
+    if tuning.rows.shipped:
+        yield f"The selector has all {_rows(tuning.rows.shipped)}, where {tuning.rows.pool:,} were measured with."
 
 
 def _against(rival: Measured) -> str:
@@ -107,7 +163,8 @@ def _in_a_sentence(candidate: Described) -> str:
 
 def _faulty_replies(tuning: TuningFile) -> Iterator[str]:
     """The model may have lost to its settings. Zero-shot often fails so, and that is what demonstrations are for."""
-    tried = [candidate for candidate in tuning.measured if candidate.needs_model]
+    if not (tried := [candidate for candidate in tuning.measured if candidate.needs_model]):
+        return
     best = max(tried, key=lambda candidate: (candidate.estimate.score, candidate.k))
     if best.faulty_replies > _MANY_FAULTS * tuning.rows.held_out:
         yield (
@@ -127,9 +184,13 @@ def _left_open(tuning: TuningFile, choice: Measured) -> Iterator[str]:
     if cut := named("cut"):
         why = "to keep within the limit" if tuning.limited else "to save requests"
         yield f"{_candidates(len(cut))} left early {why}, as the least promising, without being shown to be worse."
+    if slow := named("too slow"):
+        yield f"{_candidates(len(slow))} went over --max-latency."
     if untried := named("not tried"):
         yield f"The limit left no room to try {_candidates(len(untried))}."
-    most = max(candidate.k for candidate in tuning.candidates if candidate.rows)
+    most = max(
+        (tried.k for tried in tuning.candidates if tried.rows and tried.retriever == choice.retriever), default=0
+    )
     if choice.needs_model and 0 < choice.k == most < tuning.rows.pool:
         yield f"No k above {choice.k} was tried, and one may do better."
 
@@ -140,7 +201,7 @@ def _few_rows(tuning: TuningFile, choice: Measured) -> Iterator[str]:
         needed = 50 * ceil(rows * (margin / _GOOD_MARGIN) ** 2 / 50)
         yield (
             f"{_rows(rows)} can show little: the interval is {200 * margin:.0f} points wide. It takes {needed:,} or "
-            f"more held-out rows to know the score to within {100 * _GOOD_MARGIN:.0f} points."
+            f"more rows to know the score to within {100 * _GOOD_MARGIN:.0f} points."
         )
 
 

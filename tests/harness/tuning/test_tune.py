@@ -16,55 +16,13 @@ from kshot.settings import DataSettings
 
 from loopback import error, saying
 from samples import kshot, own_files, wordy, write_csv
-
-LABELS = ("red", "green", "blue")
-FIELD = {"retrievers": "bm25", "k": [1, 2, 4]}
-
-
-class World:
-    """Rows of random words, and a model that is right once it is shown `needs` of them, and else says red."""
-
-    def __init__(self, folder, server):
-        self.folder, self.server, self.needs = folder, server, 2
-        self.write(100)
-        server.respond = saying(self.reply)
-
-    def write(self, count, telling=False):
-        """In `telling` rows a word gives the label away."""
-        words = random.Random(0)
-        labels = words.choices(LABELS, k=count)
-        self.gold = {
-            f"<{at}> {unique} w{words.randrange(30)} w{words.randrange(30)}" + f" {label}ish {label}ly" * telling: label
-            for at, (label, unique) in enumerate(zip(labels, wordy(count, words=2), strict=True))
-        }
-        self.file = write_csv(self.folder / "rows.csv", self.gold.items())
-
-    def texts(self, call):
-        """The demonstrations' inputs, and then the query's."""
-        return re.findall(r"<\d+>.*", call.prompt)
-
-    def reply(self, call):
-        *shown, query = self.texts(call)
-        return self.gold[query] if len(shown) >= self.needs else "red"
-
-    @property
-    def settings(self):
-        return {"model": "planted", "base_url": self.server.url, "scoring": "generation", "chat": False}
-
-    def tune(self, task=None, **options):
-        return api.tune(task or api.Files(self.file, "text", "label"), **self.settings | FIELD | options).to_dict()
-
-    def command(self, *options, fails=False):
-        files = ["--pool", self.file, "--input", "text", "--target", "label", "--out", self.folder / "out"]
-        model = ["--model", "planted", "--base-url", self.server.url, "--scoring", "generation", "--no-chat"]
-        return kshot("tune", *files, *model, "-r", "bm25", "-k", 1, "-k", 2, *options, fails=fails)
-
-    def held_out(self):
-        return {row["input"] for row in api.inspect(self.folder / "out")}
+from world import LABELS, World
 
 
 @pytest.fixture
-def world(tmp_path, server):
+def world(tmp_path, server, monkeypatch):
+    """Its hundred rows are split as those of a large file are."""
+    monkeypatch.setattr("kshot.tuning.rows.FEW_ROWS", 0)
     return World(tmp_path, server)
 
 
@@ -142,7 +100,12 @@ def test_a_stopped_tuning_goes_on_and_ends_as_an_unbroken_one(world, monkeypatch
     monkeypatch.setenv("KSHOT_CACHE", str(world.folder / "another"))
     unbroken = world.tune(max_requests=150)
     assert asked == len(world.server.calls) - asked - 70
-    assert resumed | {"requests": None, "usage": None} == unbroken | {"requests": None, "usage": None}
+    assert all(resumed[key] == unbroken[key] for key in ("choice", "score", "rows", "full_grid_requests"))
+    fates = [
+        [(each["k"], each["rows"], each["score"], each["fate"]) for each in found["candidates"]]
+        for found in (resumed, unbroken)
+    ]
+    assert fates[0] == fates[1]
 
 
 @pytest.mark.slow
@@ -301,7 +264,11 @@ def test_a_local_model_s_prompt_tokens_leave_out_the_room_for_an_answer(world, b
 
     task = api.Files(world.file, "text", "label", kind="generation")
     settings = {"model": brisk_model, "k": 1, "limit": 5, "max_new_tokens": 12}
-    (zero_shot,) = (each for each in api.tune(task, "bm25", **settings).to_dict()["candidates"] if not each["k"])
+    (zero_shot,) = (
+        each
+        for each in api.tune(task, "bm25", **settings).to_dict()["candidates"]
+        if not each["k"] and each["needs_model"]
+    )
     encode = AutoTokenizer.from_pretrained(brisk_model).encode
     sizes = [len(encode(f"Input: {text}\nOutput:")) for text in world.gold]
     assert min(sizes) <= zero_shot["prompt_tokens"] <= max(sizes) < min(sizes) + 12

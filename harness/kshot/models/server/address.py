@@ -12,8 +12,8 @@ from urllib.parse import quote
 import httpx
 
 from kshot.errors import KshotError
+from kshot.settings import KEY_VARIABLE
 
-KEY_VARIABLE = "KSHOT_API_KEY"
 SHORTEST_SECRET = 8
 """A shorter key is taken for a placeholder such as "EMPTY", which honest text can hold too."""
 

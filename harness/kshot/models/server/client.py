@@ -17,10 +17,10 @@ from pydantic import BaseModel, ValidationError
 
 from kshot.errors import KshotError, first_line, log
 from kshot.models.base import Receipt
-from kshot.models.meter import Usage
 from kshot.models.server.address import Address
 from kshot.models.server.fields import with_changes
 from kshot.models.server.refusals import RESUME, OutOfTokens, is_passing, reason_of, refusal, status_of
+from kshot.models.server.usage import usage_in
 
 ATTEMPTS = 7
 TIMEOUT_ATTEMPTS = 2
@@ -28,16 +28,6 @@ FIRST_DELAY = 0.5
 LONGEST_DELAY = 300.0
 
 Body = TypeVar("Body", bound=BaseModel)
-
-
-class _Counted(BaseModel):
-    prompt_tokens: int
-    completion_tokens: int = 0
-    total_tokens: int = 0
-
-
-class _Metered(BaseModel):
-    usage: _Counted
 
 
 class _Named(BaseModel):
@@ -87,7 +77,11 @@ class Client:
         response = self._persist(url, shown, json.dumps(sent), attempts)
         error = refusal(shown, response, self.address, self.changes) if status_of(response) >= 300 else None
         if error is None or isinstance(error, OutOfTokens):  # which is paid for too
-            getattr(self._thread, "calls", []).append(Receipt(_usage(response), self._model_named(response)))
+            getattr(self._thread, "calls", []).append(
+                Receipt(
+                    usage_in(response.content), self._model_named(response), seconds=response.elapsed.total_seconds()
+                )
+            )
         if error:
             raise error
         try:
@@ -149,16 +143,6 @@ class Client:
             if time.monotonic() >= max(moment, self._not_before):
                 return
         raise KshotError("The run has stopped, so the request was not sent.")
-
-
-def _usage(response: httpx.Response) -> Usage | None:
-    """Some servers count reasoning only in the total."""
-    try:
-        counted = _Metered.model_validate_json(response.content).usage
-    except ValidationError:
-        return None
-    output = max(counted.completion_tokens, counted.total_tokens - counted.prompt_tokens, 0)
-    return Usage(counted.prompt_tokens, output) if counted.prompt_tokens > 0 else None
 
 
 def retry_after(header: str) -> float:

@@ -55,8 +55,8 @@ class _Completion(BaseModel):
 class Generator:
     """Generates, and remembers what it has found out about the server."""
 
-    def __init__(self) -> None:
-        self.dialect = Dialect(schema=True)
+    def __init__(self, known: Dialect | None = None) -> None:
+        self.dialect = known or Dialect(schema=True)
         self._refuses_penalties = False
         self._warned = False
 

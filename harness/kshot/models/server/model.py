@@ -10,10 +10,21 @@ from threading import Event, Lock, Thread
 
 from kshot.errors import KshotError
 from kshot.io.hashing import digest
-from kshot.models.base import Answer, Answered, Model, ModelIdentity, Receipt, Reply, Request, Scoring, ServedScores
+from kshot.models.base import (
+    Answer,
+    Answered,
+    Dialect,
+    Model,
+    ModelIdentity,
+    Receipt,
+    Reply,
+    Request,
+    Scoring,
+    ServedScores,
+)
 from kshot.models.meter import Usage, known
 from kshot.models.server import scoring
-from kshot.models.server.address import KEY_VARIABLE, Address
+from kshot.models.server.address import Address
 from kshot.models.server.client import Client
 from kshot.models.server.fields import cap_of
 from kshot.models.server.generation import Generator
@@ -33,7 +44,7 @@ GRACE = 5.0
 class ServerModel(Model):
     """Only `answer` contacts the server, so a run that is all in the cache needs none."""
 
-    def __init__(self, settings: ModelSettings, key_variable: str = KEY_VARIABLE) -> None:
+    def __init__(self, settings: ModelSettings, dialect: Dialect | None = None) -> None:
         if settings.concurrency > MOST_CONCURRENCY:
             raise KshotError(f"--concurrency is {settings.concurrency}. Give {MOST_CONCURRENCY} or less.")
         if settings.timeout > LONGEST_TIMEOUT:
@@ -42,8 +53,8 @@ class ServerModel(Model):
         self._changes = json.loads(settings.request or "{}")
         self.request = without_credentials(self._changes)
         secrets = credentials_in(self._changes)
-        self._address = Address.parse(settings.base_url or "", key_variable=key_variable, secrets=secrets)
-        self._generator = Generator()
+        self._address = Address.parse(settings.base_url or "", key_variable=settings.key_variable, secrets=secrets)
+        self._generator = Generator(dialect)
         self._scorer = scoring.EchoScoring()
         self._replied, self._refused, self._lock = 0, 0, Lock()
         self.tokenizer = ServerTokenizer.load(settings)
@@ -111,7 +122,10 @@ class ServerModel(Model):
         with self._lock:
             for call in calls:
                 self.check_answered_by(call.model)
-        return Receipt(known([call.usage for call in calls]), next((call.model for call in calls if call.model), None))
+        named = next((call.model for call in calls if call.model), None)
+        return Receipt(
+            known([call.usage for call in calls]), named, seconds=sum(call.seconds or 0 for call in calls) or None
+        )
 
     def _most_usage(self, request: Request) -> Usage:
         """Each text sent for a score writes one token. `--request` may have put another cap on a reply."""
