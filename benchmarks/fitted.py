@@ -64,11 +64,9 @@ def generation(task: str, data: str | None) -> list[Scores]:
     """ROUGE-L of BM25 and of `fitted`, and then the exact match of both."""
     metrics = ["rouge-l", SET_ASIDE[task]]
     with tempfile.TemporaryDirectory() as out:
-        options: dict[str, Any] = {
-            "pool_size": POOL,
-            "limit": EVALUATION_ROWS,
-            "data": data if task == "mwoz" else None,
-        }
+        options: dict[str, Any] = {"pool_size": POOL, "limit": EVALUATION_ROWS}
+        if task == "mwoz":  # whose prompts are ten times as long
+            options |= {"limit": EVALUATION_ROWS // 5, "data": data}
         kshot.evaluate(task, ["bm25", "fitted"], model=MODEL, k=K, metrics=metrics, out=out, **options)
         return [stored_performance(record, [metric]).scores for metric in metrics for record in read_run(Path(out))]
 

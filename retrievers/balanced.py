@@ -9,6 +9,8 @@ from kshot.plugin import Context, Demo, KshotError, Query
 class Balanced:
     """A seeded draw, fresh for each query, with the labels in equal shares."""
 
+    thread_safe = True
+
     def index(self, pool: Sequence[Demo], context: Context) -> None:
         if len({frozenset(demo.choices) for demo in pool}) > 1 or not all(demo.choices for demo in pool):
             raise KshotError(f"balanced needs one label for each row, which {context.task} has not. Try random.")

@@ -50,7 +50,7 @@ _VARIANTS = {"lucene": (_Lucene, 1.2), "okapi": (BM25Okapi, 1.5)}
 class BM25:
     """Word overlap, weighted by BM25."""
 
-    nested = True
+    nested = thread_safe = True
 
     def __init__(
         self, variant: str = "lucene", k1: float | None = None, b: float = 0.75, korean: str = "syllables"

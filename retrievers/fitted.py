@@ -57,7 +57,7 @@ _TOO_FEW, _ENOUGH = 20, 100  # labelled rows
 class Fitted:
     """Rows that show the answer which a model of the pool, fitted in seconds, expects of the query."""
 
-    nested = True
+    nested = thread_safe = True
 
     def __init__(self, encoder: str = DEFAULT_ENCODER, show: str = "likeliest", prefix: str | None = None) -> None:
         if show not in _FOR_LABELS:
@@ -103,16 +103,18 @@ class Fitted:
         counts, lengths = self._kinds[int(written)]
         if not (p := p * counts).any() or not self._trust:
             return list(top(similarity, k).tolist())
+        if len(rows := np.flatnonzero(similarity >= 0)) < len(similarity):  # the others are left out
+            Y, similarity, lengths = Y[rows], similarity[rows], lengths[rows]
         w, sizes = p**power, 1 if self._one_label else lengths + p.sum()
-        barred = similarity < 0  # the rows that are left out
         chosen: list[int] = []
-        while len(chosen) < k and not barred.all():
-            gains = np.where(barred, 0, Y @ w / sizes)
+        while len(chosen) < min(k, len(rows)):
+            gains = Y @ w / sizes
+            gains[chosen] = 0
             scores = self._trust**2 * gains / (gains.max() or 1) + s * similarity / (similarity.max() or 1)
-            chosen.append(d := int(best(np.where(barred, -np.inf, scores))[0]))
-            barred[d] = True
+            scores[chosen] = -np.inf
+            chosen.append(d := int(best(scores)[0]))
             w[Y.indices[Y.indptr[d] : Y.indptr[d + 1]]] *= left
-        return chosen
+        return list(rows[chosen].tolist())
 
     def _best_weights(self) -> Floats:
         candidates = _FOR_TEXT[self._show]

@@ -19,7 +19,7 @@ _ROWS_CLUSTERED = 2000
 class Fixed:
     """The same rows for every query: a seeded draw, or the middles of the pool's clusters."""
 
-    nested = True
+    nested = thread_safe = True
 
     def __init__(self, by: str = "random", encoder: str = DEFAULT_ENCODER) -> None:
         if by not in _WAYS:

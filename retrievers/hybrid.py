@@ -18,7 +18,7 @@ _DAMPING = 60
 class Hybrid:
     """The rows that rank high both by their words and by their meaning."""
 
-    nested = True
+    nested = thread_safe = True
 
     def __init__(
         self,

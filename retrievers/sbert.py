@@ -9,7 +9,7 @@ from kshot.retrievers.embedding import Prompted
 class SBERT:
     """The nearest inputs, by the cosine of their sentence embeddings."""
 
-    nested = True
+    nested = thread_safe = True
 
     def __init__(
         self,

@@ -8,6 +8,8 @@ from kshot.plugin import Context, Demo, Query
 class Uniform:
     """A seeded uniform draw without replacement, fresh for each query."""
 
+    thread_safe = True
+
     def index(self, pool: Sequence[Demo], context: Context) -> None:
         self._positions = range(len(pool))
         self._context = context

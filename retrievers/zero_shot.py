@@ -8,6 +8,8 @@ from kshot.plugin import Context, Demo, Query
 class ZeroShot:
     """No demonstrations."""
 
+    thread_safe = True
+
     def index(self, pool: Sequence[Demo], context: Context) -> None:
         pass
 

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kshot.analysis.api import analyze as analyze
+    from kshot.comparing.api import compare as compare
     from kshot.data.files import Files as Files
     from kshot.errors import KshotError as KshotError
     from kshot.evaluation.annotate import annotate as annotate
     from kshot.evaluation.api import dry_run as dry_run
     from kshot.evaluation.api import evaluate as evaluate
     from kshot.evaluation.api import load_model as load_model
+    from kshot.evaluation.selector_run import evaluate_selector as evaluate_selector
     from kshot.exporting import export as export
     from kshot.inspection.errors import error_analysis as error_analysis
     from kshot.inspection.rows import inspect as inspect
@@ -31,6 +33,9 @@ if TYPE_CHECKING:
     from kshot.plugin_dev.check import check as check
     from kshot.plugin_dev.scaffold import new_retriever as new_retriever
     from kshot.selector.selector import Selector as Selector
+    from kshot.serving.files import add as add
+    from kshot.serving.files import predict as predict
+    from kshot.serving.server import serve as serve
     from kshot.training.api import train as train
     from kshot.tuning.api import tune as tune
 
@@ -41,21 +46,26 @@ _HOMES = {
     "KshotError": "kshot.errors",
     "Query": "kshot.plugin",
     "Selector": "kshot.selector.selector",
+    "add": "kshot.serving.files",
     "analyze": "kshot.analysis.api",
     "annotate": "kshot.evaluation.annotate",
     "cache_contents": "kshot.models.pruning",
     "check": "kshot.plugin_dev.check",
+    "compare": "kshot.comparing.api",
     "dry_run": "kshot.evaluation.api",
     "error_analysis": "kshot.inspection.errors",
     "evaluate": "kshot.evaluation.api",
+    "evaluate_selector": "kshot.evaluation.selector_run",
     "export": "kshot.exporting",
     "inspect": "kshot.inspection.rows",
     "leaderboard": "kshot.leaderboards.ranking",
     "load_model": "kshot.evaluation.api",
     "new_retriever": "kshot.plugin_dev.scaffold",
+    "predict": "kshot.serving.files",
     "prune_cache": "kshot.models.pruning",
     "report": "kshot.pages",
     "run_board": "kshot.leaderboards.running",
+    "serve": "kshot.serving.server",
     "submit": "kshot.leaderboards.submitting",
     "train": "kshot.training.api",
     "tune": "kshot.tuning.api",

@@ -67,7 +67,9 @@ class Classifier:
 
     def _calibration(self) -> Floats:
         evidence, right, listed, nearest = [], [], [], []
-        for row, estimate in self._ridge.left_out(_ROWS_LEFT_OUT):
+        # An answer with several features is compared with every row's, which takes long in a large pool.
+        most = _ROWS_LEFT_OUT if self._one_label else np.clip(10**7 // len(self._columns), 300, _ROWS_LEFT_OUT)
+        for row, estimate in self._ridge.left_out(int(most)):
             scores, own = self._scores(estimate), self._columns[row]
             best = top(scores.round(6), _LISTED)
             known = own in best and (self._one_label or scores[own] > 0)  # else only this row has its answer

@@ -160,7 +160,9 @@ def _recipe(pipeline: Pipeline, record: Record, task: Task, tokens: Counting) ->
     template = task.template.model_copy(update={"input": source.input or task.template.input, "sources": Sources()})
     names = {slot: source.columns.get(slot, slot) for slot in slots(template.input)}
     kept = {"templates": {task.template_name: template}, "sources": Sources(), "metrics": list(record.result.metrics)}
-    columns = Columns(names=names, one_line=[slot for slot in names if names[slot] in source.one_line])
+    own = origin_of(record).task
+    one_line = [slot for slot in names if names[slot] in source.one_line]
+    columns = Columns(names=names, one_line=one_line, target=own["target"] if isinstance(own, dict) else None)
     return Recipe(pipeline=pipeline, task=task.definition.model_copy(update=kept), counting=tokens, columns=columns)
 
 

@@ -88,6 +88,7 @@ class ModelSettings:
     tokenizer: str | None = option(None, "Server: a hub id or folder to count tokens with.")
     concurrency: int = option(8, "Server: requests in flight.", least=1)
     timeout: float = option(120.0, "Server: seconds to wait for an answer.")
+    retries: int = option(6, "Server: further attempts after a fault that may pass.", least=0)
     request: str | None = option(None, "Server: merged into each request. null removes a key.", metavar="JSON")
     input_price: float | None = option(None, "The price of a million tokens read, to show costs.")
     output_price: float | None = option(None, "The price of a million tokens written.")

@@ -15,6 +15,8 @@ class UDR:
 
     method = "udr"
 
+    thread_safe = True
+
     def __init__(
         self,
         checkpoint: str | None = None,

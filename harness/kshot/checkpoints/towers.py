@@ -4,6 +4,7 @@ import copy
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Self, cast
 
 import torch
@@ -13,9 +14,11 @@ from torch import Tensor, nn
 from transformers import AutoModel, AutoTokenizer
 
 from kshot.checkpoints.manifest import Architecture, Base
+from kshot.checkpoints.passages import passage_ids
 from kshot.errors import KshotError
 from kshot.models.location import Location, loading, locate
 from kshot.models.packed import FrozenLinear, can_pack
+from kshot.models.portable import Tokens, converted
 from kshot.models.vectors import finite
 from kshot.plugin import Passage
 from kshot.plugin.ranking import Vectors
@@ -35,8 +38,8 @@ class Towers(nn.Module):
             encoder = AutoModel.from_pretrained(location.path, revision=location.commit, dtype=torch.float32)
         if encoder.config.is_encoder_decoder or self._tokenizer.pad_token is None:
             raise KshotError(f"{architecture.encoder} is not a text encoder. Give one of BERT's kind.")
-        self._length = min(architecture.max_length, self._tokenizer.model_max_length)
-        self._length = min(self._length, getattr(encoder.config, "max_position_embeddings", self._length))
+        self.length = min(architecture.max_length, self._tokenizer.model_max_length)
+        self.length = min(self.length, getattr(encoder.config, "max_position_embeddings", self.length))
         self.base = Base(revision=location.revision, fingerprint=_fingerprint(encoder, self._tokenizer))
         for module in encoder.modules():
             if isinstance(module, nn.Dropout):
@@ -69,6 +72,20 @@ class Towers(nn.Module):
         remedy = "Check its weights, or train with a lower --learning-rate."
         return finite(self._embed(tower, passages).cpu().numpy(), f"made from {self.architecture.encoder}", remedy)
 
+    def converted(self) -> tuple[dict[str, bytes], bytes]:
+        """Each tower's network for ONNX Runtime, and their tokenizer.json. The towers must not have been placed."""
+
+        def embed(tower: nn.Module, ids: Tensor) -> Tensor:
+            vectors = self._pool(tower, ids, torch.ones_like(ids))
+            return nn.functional.normalize(vectors) if self.architecture.normalise else vectors
+
+        example, towers = (
+            self._tokenizer.encode("an example of a text"),
+            zip(self.architecture.towers, self.towers, strict=True),
+        )
+        networks = {name: converted(tower, partial(embed, tower), example) for name, tower in towers}
+        return networks, self._tokenizer.backend_tokenizer.to_str().encode()
+
     def weights(self) -> dict[str, Tensor]:
         """What training changes. Loading these into new towers gives these towers."""
         return {name: weight.detach().cpu().clone() for name, weight in self._trainable().items()}
@@ -94,7 +111,7 @@ class Towers(nn.Module):
         tower = self.towers[self.architecture.towers.index(name)]
         device = next(tower.parameters()).device
         room = _TOKENS_PER_PASS.get(device.type, _TOKENS_PER_PASS_ON_A_GPU)
-        tokens = {passage: self._tokens(passage) for passage in dict.fromkeys(passages)}
+        tokens = {passage: passage_ids(passage, self._tokens, self.length) for passage in dict.fromkeys(passages)}
         order = sorted(tokens, key=lambda passage: -len(tokens[passage]))
         parts, start = [], 0
         while start < len(order):
@@ -109,21 +126,18 @@ class Towers(nn.Module):
     def _pooled(self, tower: nn.Module, ids: list[Tensor], device: torch.device) -> Tensor:
         padded = nn.utils.rnn.pad_sequence(ids, batch_first=True, padding_value=self._tokenizer.pad_token_id)
         mask = (torch.arange(padded.shape[1]) < torch.tensor([len(each) for each in ids])[:, None]).to(device)
-        states: Tensor = tower(input_ids=padded.to(device), attention_mask=mask.long()).last_hidden_state.float()
+        return self._pool(tower, padded.to(device), mask)
+
+    def _pool(self, tower: nn.Module, ids: Tensor, mask: Tensor) -> Tensor:
+        states: Tensor = tower(input_ids=ids, attention_mask=mask.long()).last_hidden_state.float()
         if self.architecture.pooling == "cls":
             return states[:, 0]
         return (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
 
-    def _tokens(self, passage: Passage) -> list[int]:
-        """The ending may take half the room; beyond that it is cut too."""
-        options = {"split_special_tokens": True, "truncation": True, "max_length": self._length}
-        ids: list[int] = self._tokenizer.encode(passage.body + passage.ending, **options)
-        if len(ids) < self._length or not passage.ending:
-            return ids
-        ending = min(len(self._tokenizer.encode(passage.ending, **options)), self._length // 2)  # with the frame
-        options_for_body = options | {"max_length": self._length - ending, "add_special_tokens": False}
-        spans = self._tokenizer(passage.body, return_offsets_mapping=True, **options_for_body)["offset_mapping"]
-        return list(self._tokenizer.encode(passage.body[: spans[-1][1] if spans else 0] + passage.ending, **options))
+    def _tokens(self, text: str, most: int, framed: bool = True) -> Tokens:
+        options = {"split_special_tokens": True, "truncation": True, "max_length": most, "add_special_tokens": framed}
+        found = self._tokenizer(text, return_offsets_mapping=not framed, **options)
+        return found["input_ids"], found.get("offset_mapping", [])
 
 
 def _tower(encoder: nn.Module, rank: int) -> nn.Module:

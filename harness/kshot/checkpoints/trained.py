@@ -1,14 +1,17 @@
 """A checkpoint as a retriever uses it."""
 
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from kshot.checkpoints import manifest
 from kshot.checkpoints.manifest import CheckpointFacts, count_among
+from kshot.checkpoints.passages import passage_ids
 from kshot.errors import KshotError, first_line
 from kshot.models.location import Location, locate
-from kshot.models.vectors import VectorCache, cached_vectors
+from kshot.models.portable import Portable
+from kshot.models.vectors import VectorCache, cached_vectors, finite
 from kshot.plugin import Passage
 from kshot.plugin.ranking import Vectors
 
@@ -18,6 +21,8 @@ if TYPE_CHECKING:
 
 class Trained:
     """Checks the files at once, and loads the weights only for a passage that is not cached."""
+
+    portable: tuple[dict[str, Portable], int] | None = None  # by tower, and their most tokens; used in place of torch
 
     def __init__(
         self,
@@ -30,6 +35,7 @@ class Trained:
         cache: VectorCache = cached_vectors,
     ) -> None:
         self._name, self._device, self._cache = source or method, device, cache
+        self._lock = threading.Lock()  # transformers sets a tokenizer's truncation anew for each call
         self.folder = manifest.find(method, source)
         self._manifest = found = manifest.read_for(method, self.folder)
         self._architecture = found.architecture.model_copy(update={"encoder": encoder or found.architecture.encoder})
@@ -58,16 +64,32 @@ class Trained:
         identity = *weights, self._architecture.reading, tower
         return self._cache(self._name, identity, passages, partial(self._compute, tower))
 
-    def _compute(self, tower: str, passages: list[Passage]) -> Vectors:
-        return self._towers.encode(tower, [Passage(*pair) for pair in passages])  # a plugin gives plain pairs
+    def converted(self) -> tuple[dict[str, bytes], bytes, int]:
+        """Each tower's network for ONNX Runtime, their tokenizer.json, and the most tokens that they read."""
+        towers = self._unplaced()
+        return *towers.converted(), towers.length
+
+    def _compute(self, tower: str, pairs: list[Passage]) -> Vectors:
+        passages = [Passage(*pair) for pair in pairs]  # a plugin gives plain pairs
+        if self.portable:
+            network, most = self.portable[0][tower], self.portable[1]
+            return finite(
+                network.vectors([passage_ids(passage, network.tokens, most) for passage in passages]), self._name
+            )
+        with self._lock:
+            return self._towers.encode(tower, passages)
 
     @cached_property
     def _towers(self) -> "Towers":
+        from kshot.models.devices import device_for
+
+        return self._unplaced().place(device_for(self._device))
+
+    def _unplaced(self) -> "Towers":
         from safetensors import SafetensorError
         from safetensors.torch import load_file
 
         from kshot.checkpoints.towers import Towers
-        from kshot.models.devices import device_for
 
         towers, base = Towers(self._architecture, location=self._location), self._manifest.base
         if towers.base.fingerprint != base.fingerprint:
@@ -80,4 +102,4 @@ class Trained:
             towers.load(load_file(self.folder / manifest.WEIGHTS))
         except (SafetensorError, ValueError) as error:
             raise KshotError(f"The checkpoint {self._name} is damaged ({first_line(error)}). Train again.") from error
-        return towers.place(device_for(self._device))
+        return towers

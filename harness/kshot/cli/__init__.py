@@ -16,6 +16,7 @@ from kshot.cli.options import watch_repeats
 from kshot.cli.plugin_dev import check, new_retriever
 from kshot.cli.results import export, inspect, report
 from kshot.cli.run import run, tune
+from kshot.cli.serving import add, compare, predict, serve
 from kshot.cli.train import train
 from kshot.errors import KshotError, full_disk, log, unknown, visible
 from kshot.models.quiet import quieten
@@ -47,6 +48,8 @@ class _Commands(click.Group):
 def _message(error: Exception) -> str:
     """Empty for a bug. A library may meet a full disk anywhere, and its error may have been taken for another."""
     said = str(error) if isinstance(error, KshotError) else ""
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        return f"This needs {error.name.partition('.')[0]}, which a light install lacks. Add it with pip."
     if (full := full_disk(error)) and "free some space" not in said.lower():
         place = f" {full.filename}" if full.filename else ""
         return (
@@ -73,7 +76,8 @@ class _ToStandardError(logging.Handler):
 @click.group(
     cls=_Commands,
     commands=[
-        *(tune, run, analyze, inspect, report, list_, train, annotate, export, cache),
+        *(tune, predict, add, serve, compare),
+        *(run, analyze, inspect, report, list_, train, annotate, export, cache),
         *(new_retriever, check, submit, verify, leaderboard),
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

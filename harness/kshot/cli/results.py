@@ -133,7 +133,7 @@ def report(source: str, out: Path, no_text: bool, trust_remote_code: bool) -> No
 @option(
     "--predict",
     type=click.Choice(("vote", "classifier", "classifier+encoder", "majority", "copy")),
-    help="The control that `predict` answers by.  [default: vote; for generation, copy]",
+    help="The control that `predict` answers by.  [default: the classifier, with the run's encoder]",
 )
 @option("--data", metavar="DIR", help="The run's --data folder, if it has moved.")
 @option("--device", type=click.Choice(DEVICES[:2]), default="auto", show_default=True, help="Where encoders run.")

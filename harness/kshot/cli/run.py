@@ -1,6 +1,7 @@
 """kshot run; and kshot tune, which has its options but for those of boards and label budgets."""
 
 import os
+from dataclasses import fields
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -13,8 +14,9 @@ import kshot
 from kshot.cli import completion
 from kshot.cli.options import FLAGS, given, take_tasks
 from kshot.cli.output import json_option, report
+from kshot.settings import ModelSettings, flag_of
 
-_WITHOUT = ("board", "budget", "annotator", "draws")
+_WITHOUT = ("board", "selector", "budget", "annotator", "draws")
 _OWN = {
     "tasks": Option(
         ["-t", "--task", "tasks"], multiple=True, metavar="NAME", shell_complete=completion.tasks,
@@ -46,6 +48,7 @@ _OWN = {
     "--board", metavar="NAME", shell_complete=completion.boards,
     help="Take the tasks and settings from this board, or its YAML file. Without -r, run its field.",
 )  # fmt: skip
+@option("--selector", metavar="DIR", help="Score this saved selector on --eval, in place of any retriever.")
 @option("--seed", "seeds", multiple=True, type=int, metavar="N", help="Repeatable.  [default: 0]")
 @option("--out", metavar="DIR", help="Where the records go.  [default: runs/DATE-TIME]")
 @option("--dry-run", is_flag=True, help="Check the data, show a prompt and count tokens. Loads no model weights.")
@@ -58,12 +61,29 @@ def run(retrievers: tuple[str, ...], board: str | None, out: str | None, as_json
     kshot run --pool train.csv --eval test.csv --input text --target label -r bm25
     kshot run --board core -r ./mine.py:Mine
     """
+    if options["selector"]:
+        _run_selector(given(options | {"retrievers": retrievers, "board": board}), out, as_json)
+        return
+    del options["selector"]
     if board:
         report(partial(kshot.run_board, board, retrievers, out=out or new_folder(), **given(options)), as_json)
         return
     specs = take_tasks(options)
     work = kshot.dry_run if options.pop("dry_run") else partial(kshot.evaluate, out=out or new_folder())
     report(partial(work, specs, retrievers, **options), as_json)
+
+
+def _run_selector(options: dict[str, Any], out: str | None, as_json: bool) -> None:
+    own = {"selector", "eval", "input", "target", "metrics", "limit", "allow_overlap", "columns", "encoding"}
+    own |= {field.name for field in fields(ModelSettings)}
+    if stray := next((name for name, value in options.items() if value is not False and name not in own), None):
+        flag = {"retrievers": "-r", "tasks": "-t"}.get(stray, flag_of(stray))
+        raise click.UsageError(f"{flag} is not for a run of a selector, which has its own settings. Leave it out.")
+    if "eval" not in options or options.get("model", ())[1:]:
+        raise click.UsageError("--selector needs --eval, the labelled file to score it on, and at most one --model.")
+    options = {name: value for name, value in options.items() if name in own}
+    options |= {"model": options["model"][0]} if "model" in options else {}
+    report(partial(kshot.evaluate_selector, out=out or new_folder(), **options), as_json)
 
 
 _SEVERAL = {

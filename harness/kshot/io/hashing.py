@@ -5,10 +5,12 @@ import json
 from pathlib import Path
 from random import Random
 
+_JSON = json.JSONEncoder(sort_keys=True)  # making one takes longer than hashing a text
+
 
 def digest(*parts: object) -> str:
     """The SHA-256 of values that JSON can hold, in hexadecimal."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(_JSON.encode(parts).encode()).hexdigest()
 
 
 def file_digest(path: Path) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from kshot.errors import KshotError
+from kshot.errors import KshotError, first_line
 from kshot.io.atomic import replace_file, writing
 from kshot.io.folder import check_folder, claimed, never
 from kshot.io.grid import GUARD
@@ -17,6 +17,9 @@ from kshot.io.grid import GUARD
 Rows = Sequence[Mapping[str, Any]]
 
 _SIGN = re.compile(r"\s*(?:[=+\-@'\uff1d\uff0b\uff0d\uff20]|#[A-Z/0]+[!?]?$)|[\t\r]")
+_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]|'\t")
+_SIGNED_NUMBER = re.compile(r"[+-][\d.,]+")
+_SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _SURVIVES = re.compile(r"0|[1-9][0-9]{0,10}|TRUE|FALSE")  # Excel saves a longer number as 1.23457E+11
 _WORD = re.compile(r"[^\W\d]+")
 _IN_A_VALUE = re.compile(r"[etz]|[ap]m?|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*", re.IGNORECASE)
@@ -28,32 +31,51 @@ _COLUMN_WIDTHS = 14, 80
 
 def check_new(path: Path) -> None:
     """Fail before the work, not after it."""
-    if path.suffix.lower() not in _FORMATS:
-        raise KshotError(f"{path}: the extension names no format that is written. Use {', '.join(_FORMATS)}.")
+    if path.suffix.lower() not in (formats := (*_SEPARATORS, *_FORMATS)):
+        raise KshotError(f"{path}: the extension names no format that is written. Use {', '.join(formats)}.")
     check_folder(path.parent, {path.name: never})
 
 
-def write_table(path: Path, columns: Sequence[str], rows: Rows) -> None:
-    """Never replaces a file, and leaves none that is half written."""
+def write_table(path: Path, columns: Sequence[str], rows: Rows, for_programs: bool = False) -> None:
+    """Never replaces a file, and leaves none that is half written.
+
+    A CSV `for_programs` has its numbers and dates as they are. Only what a spreadsheet would run is marked as text.
+    """
     check_new(path)
+    suffix = path.suffix.lower()
+    if suffix in _SEPARATORS:
+        content = _delimited(columns, rows, _SEPARATORS[suffix], _is_formula if for_programs else _would_change)
+    else:
+        content = _FORMATS[suffix](columns, rows)
     with claimed(path.parent, {path.name: never}), writing(path):
-        replace_file(path, _FORMATS[path.suffix.lower()](columns, rows))
+        replace_file(path, content)
 
 
 def _jsonl(columns: Sequence[str], rows: Rows) -> bytes:
     return "".join(_json({name: _present(row.get(name)) for name in columns}) + "\n" for row in rows).encode()
 
 
-def _csv(columns: Sequence[str], rows: Rows) -> bytes:
-    lines = [",".join(map(csv_cell, cells)) + "\r\n" for cells in _cells(columns, rows, _NOT_FOR_CSV)]
-    text = "".join(lines)
+def _json_list(columns: Sequence[str], rows: Rows) -> bytes:
+    return b"[\n" + _jsonl(columns, rows).rstrip(b"\n").replace(b"\n", b",\n") + b"\n]\n"
+
+
+def _parquet(columns: Sequence[str], rows: Rows) -> bytes:
+    import pyarrow
+    from pyarrow.parquet import write_table
+
+    try:
+        write_table(pyarrow.table({name: [row.get(name) for row in rows] for name in columns}), file := io.BytesIO())
+    except pyarrow.ArrowException as error:
+        raise KshotError(
+            f"Parquet cannot hold these rows: {first_line(error)}. Give an --out that ends in .jsonl."
+        ) from None
+    return file.getvalue()
+
+
+def _delimited(columns: Sequence[str], rows: Rows, separator: str, at_risk: Callable[[str], bool]) -> bytes:
+    table = _cells(columns, rows, _NOT_FOR_CSV)
+    text = "".join(separator.join(csv_cell(cell, at_risk) for cell in cells) + "\r\n" for cells in table)
     return text.encode("utf-8" if text.isascii() else "utf-8-sig")  # without the mark, Excel misreads UTF-8
-
-
-def csv_cell(cell: str) -> str:
-    """Always quoted, since a spreadsheet may also split at semicolons and tabs, and find a formula behind one."""
-    guarded = GUARD + cell if _would_change(cell) else cell
-    return '"' + guarded.replace('"', '""') + '"' if cell else ""
 
 
 def _would_change(cell: str) -> bool:
@@ -63,6 +85,16 @@ def _would_change(cell: str) -> bool:
     if _SIGN.match(cell) or cell.strip().lower() in ("true", "false"):
         return True
     return any(map(str.isdigit, cell)) and all(_IN_A_VALUE.fullmatch(word) for word in _WORD.findall(cell))
+
+
+def _is_formula(cell: str) -> bool:
+    return bool(_FORMULA.match(cell)) and not _SIGNED_NUMBER.fullmatch(cell)
+
+
+def csv_cell(cell: str, at_risk: Callable[[str], bool] = _would_change) -> str:
+    """Always quoted, since a spreadsheet may also split at semicolons and tabs, and find a formula behind one."""
+    guarded = GUARD + cell if at_risk(cell) else cell
+    return '"' + guarded.replace('"', '""') + '"' if cell else ""
 
 
 def _xlsx(columns: Sequence[str], rows: Rows) -> bytes:
@@ -132,4 +164,9 @@ def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)  # Parquet has dates and decimals too
 
 
-_FORMATS: dict[str, Callable[[Sequence[str], Rows], bytes]] = {".csv": _csv, ".xlsx": _xlsx, ".jsonl": _jsonl}
+_FORMATS: dict[str, Callable[[Sequence[str], Rows], bytes]] = {
+    ".xlsx": _xlsx,
+    ".jsonl": _jsonl,
+    ".json": _json_list,
+    ".parquet": _parquet,
+}

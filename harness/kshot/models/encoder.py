@@ -1,6 +1,7 @@
 """Sentence encoders and cross-encoders from the hub or a folder. Each loads only for a text that is not cached."""
 
 import json
+import threading
 import unicodedata
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
@@ -10,8 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kshot.errors import KshotError, first_line, log
+from kshot.io.versioned import Stored
 from kshot.io.words import spaced
 from kshot.models.location import Location, loading, locate
+from kshot.models.portable import Portable, converted
 from kshot.models.vectors import VectorCache, cached_vectors, finite
 from kshot.plugin.protocols import Role
 from kshot.plugin.ranking import Vectors
@@ -52,6 +55,7 @@ class _Local:
         self._name, self._device, self._cache, self._trusted = name, device, cache, trust_remote_code
         self.location = find(name)
         self._warned: set[str] = set()
+        self._lock = threading.RLock()  # transformers sets a tokenizer's truncation anew for each call
 
     def load(self) -> None:
         """Read the weights now, and not when they are first needed."""
@@ -77,9 +81,13 @@ class _Local:
         except Exception as error:  # the hub's client and its HTTP library each have kinds of their own
             raise KshotError(f"Cannot read {file} of {self._name}: {first_line(error)} Check the model.") from error
 
+    def _measure_unread(self, texts: list[str]) -> Vectors:
+        with self._lock:
+            return _unread(self._model, texts)
+
     def _warn_of_unread(self, texts: Sequence[str], wording: Phrases) -> None:
         identity = self.location.revision, "what is", "unread"
-        measured = self._cache(self._name, identity, texts, lambda new: _unread(self._model, new))
+        measured = self._cache(self._name, identity, texts, self._measure_unread)
         for kind, warning in _warnings_of_unread(self._name, measured, wording).items():
             if kind not in self._warned:
                 self._warned.add(kind)
@@ -105,8 +113,17 @@ class CachedCrossEncoder(_Local):
                 "Give one such as cross-encoder/ms-marco-MiniLM-L6-v2."
             )
         # Without the usual sigmoid, which rounds high scores to a tie.
-        logits = self._model.predict(pairs, activation_fn=lambda logits: logits, show_progress_bar=False)
+        with self._lock:
+            logits = self._model.predict(pairs, activation_fn=lambda logits: logits, show_progress_bar=False)
         return finite(logits.reshape(len(pairs), 1), self._name)
+
+
+class Reading(Stored):
+    """How a sentence encoder turns a text into tokens, beside its tokenizer."""
+
+    most_tokens: int
+    prompts: dict[str, str]  # by role
+    default_prompt: str = ""
 
 
 class CachedEncoder(_Local):
@@ -114,6 +131,8 @@ class CachedEncoder(_Local):
 
     _CLASS = "SentenceTransformer"
     follows_saved_prompts = True
+    portable: tuple[Portable, Reading] | None = None  # which then computes in place of torch
+    needs_torch = False  # whether it was asked for something that a portable encoder cannot give
 
     def __init__(self, name: str, device: str = "auto", **options: Any) -> None:
         super().__init__(name, device, **options)
@@ -122,9 +141,10 @@ class CachedEncoder(_Local):
 
     def encode(self, texts: Sequence[str], prefix: str = "", *, prompt: str | None = None) -> Vectors:
         revision = self.location.revision
-        if len(texts) > 1:  # a selector's single queries are spared the time
+        if len(texts) > 1 and not self.portable:  # a selector's single queries are spared the time
             self._warn_of_unread(texts, OF_AN_ENCODER)
         if prefix:
+            self.needs_torch = True
             texts = [prompt + text for text in texts] if prompt else texts
             return self._cache(self._name, (revision, prefix), texts, partial(self._compute_after, prefix))
         identity = revision if prompt is None else (revision, "prompt", prompt)
@@ -136,27 +156,61 @@ class CachedEncoder(_Local):
 
     def token_vectors(self, texts: Sequence[str]) -> list[Vectors]:
         """From the last layer. They would fill a disk, so only the most recently used are kept, in memory."""
-        if missing := [text for text in dict.fromkeys(texts) if text not in self._recent]:
-            for text, vectors in zip(missing, self._compute_tokens(missing), strict=True):
-                self._recent[text] = vectors
-                self._recent_bytes += vectors.nbytes
-        found = [self._recent[text] for text in texts]
-        for text in texts:
-            self._recent.move_to_end(text)
-        while self._recent_bytes > _TOKEN_BYTES_KEPT:
-            self._recent_bytes -= self._recent.popitem(last=False)[1].nbytes
-        return found
+        self.needs_torch = True
+        with self._lock:
+            if missing := [text for text in dict.fromkeys(texts) if text not in self._recent]:
+                for text, vectors in zip(missing, self._compute_tokens(missing), strict=True):
+                    self._recent[text] = vectors
+                    self._recent_bytes += vectors.nbytes
+            found = [self._recent[text] for text in texts]
+            for text in texts:
+                self._recent.move_to_end(text)
+            while self._recent_bytes > _TOKEN_BYTES_KEPT:
+                self._recent_bytes -= self._recent.popitem(last=False)[1].nbytes
+            return found
+
+    def converted(self) -> tuple[bytes, bytes, Reading]:
+        """Its network for ONNX Runtime, its tokenizer.json, and how it reads."""
+        import torch
+
+        model = self._model
+
+        def embed(ids: torch.Tensor) -> torch.Tensor:
+            features = {"input_ids": ids, "attention_mask": torch.ones_like(ids), "modality": "text"}
+            return torch.nn.functional.normalize(model(features)["sentence_embedding"])
+
+        default = model.prompts.get(model.default_prompt_name) or ""
+        reading = Reading(most_tokens=model.max_seq_length, prompts=self._prompts, default_prompt=default)
+        with self._lock:
+            network = converted(model, embed, model.tokenizer.encode("an example of a text"))
+            return network, model.tokenizer.backend_tokenizer.to_str().encode(), reading
 
     @cached_property
     def _prompts(self) -> dict[str, str]:
+        if self.portable:
+            return self.portable[1].prompts
         saved = self._settings(_SETTINGS).get("prompts") or {}
         return {role: next(filter(None, map(saved.get, names)), "") for role, names in _PROMPT_NAMES.items()}
 
     def _compute(self, texts: list[str], prompt: str | None = None) -> Vectors:
-        vectors = self._model.encode(texts, prompt=prompt, normalize_embeddings=True, show_progress_bar=False)
+        if not self.portable:
+            return self._compute_with_torch(texts, prompt)
+        network, reading = self.portable
+        start = reading.default_prompt if prompt is None else prompt
+        return finite(
+            network.vectors([network.tokens(start + text, reading.most_tokens)[0] for text in texts]), self._name
+        )
+
+    def _compute_with_torch(self, texts: list[str], prompt: str | None) -> Vectors:
+        with self._lock:
+            vectors = self._model.encode(texts, prompt=prompt, normalize_embeddings=True, show_progress_bar=False)
         return finite(vectors, self._name)
 
     def _compute_after(self, prefix: str, texts: list[str]) -> Vectors:
+        with self._lock:
+            return self._pooled_after(prefix, texts)
+
+    def _pooled_after(self, prefix: str, texts: list[str]) -> Vectors:
         # Many tokenizers join a space to the next word. Counted with the prefix, it would cost that word its place.
         prompt = prefix.rstrip(" ")
         if len(self._model.tokenizer.tokenize(prompt)) + 2 >= self._model.max_seq_length:
@@ -169,7 +223,7 @@ class CachedEncoder(_Local):
         try:
             for module in poolings:
                 module.include_prompt = False
-            return self._compute([prefix[len(prompt) :] + text for text in texts], prompt)
+            return self._compute_with_torch([prefix[len(prompt) :] + text for text in texts], prompt)
         finally:
             for module, included in poolings.items():
                 module.include_prompt = included

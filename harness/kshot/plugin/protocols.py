@@ -218,10 +218,11 @@ class Labels(Protocol):
 class Retriever(Protocol):
     """A whole plugin. Its options are its constructor's keywords.
 
-    It may also have a method `annotator()`, whose Annotator spends a `--budget` for which none is named. Two
+    It may also have a method `annotator()`, whose Annotator spends a `--budget` for which none is named. Three
     attributes are optional too. `nested = True` says that its best k rows are the first of its best k + 1, so that
     `tune` selects once for all k. `classifier_encoder` names the encoder of a `KernelRidge` that it fits to the
-    labels, which a selector's `predict` then shares.
+    labels, which a selector's `predict` then shares. `thread_safe = True`, which a subclass does not inherit, says that
+    several threads may call `select` at once, while another instance runs `index`.
     """
 
     def index(self, pool: Sequence[Demo], context: Context) -> None: ...

@@ -62,7 +62,7 @@ class _Layout(NamedTuple):
 
 class PromptBuilder:
     def __init__(self, task: Definition, template: Template, tokenizer: Tokenizer, settings: PromptSettings) -> None:
-        self._task, self._template, self._tokenizer, self.settings = task, template, tokenizer, settings
+        self._task, self._template, self.tokenizer, self.settings = task, template, tokenizer, settings
         self.scoring = "generation" if task.kind == "generation" else settings.scoring
         if self.scoring == "calibrated" and task.kind != "classification":
             raise KshotError(f"Calibration needs a fixed set of labels, and {task.name} has none. Use --scoring mean.")
@@ -88,12 +88,12 @@ class PromptBuilder:
     @property
     def reading(self) -> str | None:
         """The rule for the record. Where it has no effect it is None, so that such runs stay comparable."""
-        places_the_answer = self._way_to_an_answer or (self._tokenizer.chat and self.settings.reading == "literal")
+        places_the_answer = self._way_to_an_answer or (self.tokenizer.chat and self.settings.reading == "literal")
         return self.settings.reading if self.scoring == "generation" or places_the_answer else None
 
     @cached_property
     def reader(self) -> Reader:
-        return Reader(self._task, self._template, self._rule, self._tokenizer.chat)
+        return Reader(self._task, self._template, self._rule, self.tokenizer.chat)
 
     def build(self, query: Query, ranked: Sequence[Demo], seed: int = 0) -> Built:
         """Keep as many of the best demonstrations as fit, whole, and only then put them in order."""
@@ -103,9 +103,9 @@ class PromptBuilder:
             demos = self.ordered(ranked[:count], seed, query.id)
             requests = self._requests(query, demos)
             inputs_cut = sum(self._shown(text) != text for text in (query.text, *(demo.text for demo in demos)))
-            return Built(requests, demos, max(map(self._tokenizer.size, requests)), inputs_cut)
+            return Built(requests, demos, max(map(self.tokenizer.size, requests)), inputs_cut)
 
-        count = most_that_fit(ranked, lambda count: with_best(count).tokens, self.budget, self._tokenizer)
+        count = most_that_fit(ranked, lambda count: with_best(count).tokens, self.budget, self.tokenizer)
         if count < 0:
             raise KshotError(
                 f"Even without demonstrations, the input {query.text[:40]!r} and its answer need "
@@ -140,7 +140,7 @@ class PromptBuilder:
     def with_scoring(self, scoring: str) -> "PromptBuilder":
         reading = self._rule if scoring == "generation" else self.settings.reading
         settings = replace(self.settings, scoring=scoring, reading=reading, list_labels=self.lists_labels)
-        return PromptBuilder(self._task, self._template, self._tokenizer, settings)
+        return PromptBuilder(self._task, self._template, self.tokenizer, settings)
 
     def pairs(self, demos: Sequence[Demo]) -> list[tuple[str, str]]:
         """Each input, as far as a prompt shows it, with its target."""
@@ -160,9 +160,9 @@ class PromptBuilder:
     @cached_property
     def _way_to_an_answer(self) -> tuple[Message, ...]:
         """An empty reply, if the chat template puts marks between the start of a turn and a finished answer."""
-        if not self._tokenizer.chat or self.settings.reading == "literal":
+        if not self.tokenizer.chat or self.settings.reading == "literal":
             return ()
-        asked, render = Message("user", "?"), self._tokenizer.render
+        asked, render = Message("user", "?"), self.tokenizer.render
         return (_FINISHED,) if render((asked, _FINISHED)) != render((asked,)) else ()
 
     def _requests(self, query: Query, demos: Sequence[Demo]) -> tuple[Request, ...]:
@@ -171,10 +171,10 @@ class PromptBuilder:
             flipped = [(target, shown) for shown, target in pairs]
             return tuple(self._scoring(flipped, choice, [text]) for choice in query.choices)
         if self.scoring == "generation":
-            stop = stop_strings(self._task, self._rule, self._tokenizer.chat)
+            stop = stop_strings(self._task, self._rule, self.tokenizer.chat)
             whole = self._rule != "literal"
             # A model that is held to labels which it was never told picks among them blindly.
-            held = self._task.kind == "classification" and self.lists_labels and self._tokenizer.chat and whole
+            held = self._task.kind == "classification" and self.lists_labels and self.tokenizer.chat and whole
             labels = (self._shortlist(pairs) or query.choices) if held else ()
             return (Generation(self._prompt(pairs, text)[0], stop, self._cap(query), whole, labels),)
         texts = (text, *CONTENT_FREE_INPUTS) if self.scoring == "calibrated" else (text,)
@@ -193,13 +193,13 @@ class PromptBuilder:
                 f"The prompts of {self._task.name} do not list the options, so a model cannot write the right one. "
                 "Use --scoring mean, or a template that lists them."
             )
-        in_a_turn = self._tokenizer.chat and self._rule != "literal"
+        in_a_turn = self.tokenizer.chat and self._rule != "literal"
         spare = _SPARE_TOKENS_IN_A_TURN if in_a_turn else _SPARE_TOKENS_FOR_A_LABEL
-        return self.settings.max_new_tokens or max(map(self._tokenizer.count, query.choices)) + spare
+        return self.settings.max_new_tokens or max(map(self.tokenizer.count, query.choices)) + spare
 
     def _prompt(self, pairs: Sequence[tuple[str, str]], given: str) -> tuple[Prompt, str]:
         """The prompt, and the space that joins it to an answer. Tokenizers put that space with the next word."""
-        if self._tokenizer.chat:
+        if self.tokenizer.chat:
             return self._turns(pairs, given), ""
         return self._plain(self._layout, pairs, self._layout.before + given + self._layout.between)
 
@@ -234,7 +234,7 @@ class PromptBuilder:
         """As much of an input as the template's `cut` allows."""
         if (cut := self._template.cut) is None:
             return text
-        return shortened(text, cut.keep, int(cut.share * self.budget), self._tokenizer)
+        return shortened(text, cut.keep, int(cut.share * self.budget), self.tokenizer)
 
 
 def most_that_fit(ranked: Sequence[Demo], size_with: Callable[[int], int], budget: int, tokenizer: Tokenizer) -> int:

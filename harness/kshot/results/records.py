@@ -146,6 +146,15 @@ class Conditions(Stored):
     protocol: ProtocolFacts
 
 
+class SelectorFacts(Stored):
+    """The answers are those of a saved selector's whole pipeline."""
+
+    version: str  # the name of its sub-folder, which stands for its content
+    control: str
+    threshold: float | None
+    share_asked: float
+
+
 class Result(Stored):
     """result.json"""
 
@@ -165,6 +174,7 @@ class Result(Stored):
     controls: dict[str, float] = {}  # beside the vote, by the first metric
     dialect: Dialect | None = None  # how a server wanted its requests for text
     reasoned: bool = False  # whether replies were given room to reason, beyond their cap
+    selector: SelectorFacts | None = None
 
     @property
     def pipeline(self) -> Pipeline:
@@ -194,6 +204,7 @@ class Sample(Stored):
     guessed: dict[str, str] = {}  # in generation, the classifiers' answers
     scores: dict[str, float] = {}  # by the metrics that run a user's code or ask a judge
     fault: ReplyFault | None = None
+    asked: bool = True  # whether the model was, as it is not for every row of a selector's run
 
     def prediction(self, labels: Sequence[str]) -> str:
         """Empty where the model was to write a label and named none."""

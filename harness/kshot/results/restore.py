@@ -91,6 +91,8 @@ def _task_from(origin: Origin) -> TaskSpec:
 
 
 def origin_of(record: Record) -> Origin:
+    if record.result.selector:
+        raise KshotError("This is a run of a saved selector, which can be inspected and compared, but not made again.")
     if record.origin is None:
         raise KshotError("A record has no origin.json, which says where its data is. Use the run's own folder.")
     return record.origin

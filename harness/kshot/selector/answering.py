@@ -2,19 +2,22 @@
 
 import json
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
+from functools import partial
 from typing import Any, NamedTuple
 
 from kshot.errors import KshotError, unknown
 from kshot.models.base import Model
-from kshot.models.meter import Meter
+from kshot.models.meter import CapReached, Meter, Usage, running_meter
 from kshot.models.server.fields import cap_of
 from kshot.pipeline import Pipeline
 from kshot.plugin import Query
-from kshot.prompting.asking import Asker, Expected
-from kshot.prompting.builder import Built, PromptBuilder
-from kshot.prompting.prediction import predict
+from kshot.predictor import Guess
+from kshot.selector import inputs
+from kshot.selector.index import Index
+from kshot.selector.inputs import Input
+from kshot.selector.prompts import Prompt, Prompter
 from kshot.selector.recipe import Recipe
 from kshot.settings import ModelSettings
 
@@ -30,36 +33,73 @@ class Answer(NamedTuple):
     asked: bool
 
 
+class ModelFailed(KshotError):
+    """The language model gave no reply. The input is not to blame."""
+
+
+class Trace(NamedTuple):
+    """An answer with how it came about. `prompt` is None, and `usage` empty, unless the model was asked."""
+
+    answer: Answer
+    query: Query
+    prompt: Prompt | None = None
+    usage: Usage = Usage()
+
+
 class Backend:
-    """Opens the model for each call of `Selector.answer`. A local one is loaded once, and takes one call at a time."""
+    """Opens the model for each call. A local one is loaded once, and takes one call at a time."""
 
     def __init__(self) -> None:
         self._local: dict[ModelSettings, Model] = {}
         self._lock = threading.Lock()
 
-    def replies(
-        self,
-        recipe: Recipe,
-        options: Mapping[str, Any],
-        cache: bool,
-        build: Callable[[], tuple[PromptBuilder, list[tuple[Query, Built]]]],
-    ) -> list[str]:
-        """The answer in each reply, or "" where it has none."""
-        settings = model_settings(recipe, options)
-        if settings.base_url is not None:
-            from kshot.models.server.model import ServerModel
+    def traces(
+        self, index: Index, prompter: Prompter, texts: Sequence[Input], cache: bool, options: Mapping[str, Any]
+    ) -> list[Trace]:
+        """A selector that knows no model, and is given none, answers with its predictor."""
+        recipe, pipeline, queries = index.recipe, index.pipeline, inputs.queries(index.recipe, texts)
+        has_model = pipeline.needs_model and bool(pipeline.model or options.get("model") or options.get("base_url"))
+        settings = model_settings(recipe, options) if has_model else None  # now, and not at the first unsure input
+        if settings and pipeline.threshold is None and not index.labels:
+            guesses = [Guess("", 0.0)] * len(queries)
+        else:
+            guesses = index.predict(queries, partial(prompter.shown, index, queries))
+        traces = [Trace(Answer(*guess, asked=False), query) for guess, query in zip(guesses, queries, strict=True)]
+        if settings and (unsure := [row for row, guess in enumerate(guesses) if pipeline.asks(guess)]):
+            # Few servers can score labels, and none in a chat.
+            writes = settings.base_url is not None and (
+                recipe.counting.chat or not (pipeline.model and recipe.counting.server)
+            )
+            prompts = prompter.build(
+                index, [queries[row] for row in unsure], whole=False, scoring="generation" if writes else None
+            )
+            for row, prompt, (reply, usage) in zip(
+                unsure, prompts, self._replies(recipe, settings, cache, prompts), strict=True
+            ):
+                answer = Answer(pipeline.answer(guesses[row], reply) or None, guesses[row].confidence, asked=True)
+                traces[row] = Trace(answer, queries[row], prompt, usage)
+        return traces
 
-            call = recipe.pipeline.model if recipe.counting.server else None
-            return _asked(ServerModel(settings, call.dialect if call else None), recipe.pipeline, cache, *build())
+    def _replies(
+        self, recipe: Recipe, settings: ModelSettings, cache: bool, prompts: Sequence[Prompt]
+    ) -> list[tuple[str, Usage]]:
+        try:
+            if settings.base_url is not None:
+                from kshot.models.server.model import ServerModel
 
-        from kshot.models.local import LocalModel
+                call = recipe.pipeline.model if recipe.counting.server else None
+                return _asked(ServerModel(settings, call.dialect if call else None), recipe.pipeline, cache, prompts)
 
-        with self._lock:
-            if settings not in self._local:
-                self._local = {settings: LocalModel(settings)}
-            model = self._local[settings]
-            model.meter = Meter(settings)
-            return _asked(model, recipe.pipeline, cache, *build())
+            from kshot.models.local import LocalModel
+
+            with self._lock:
+                if settings not in self._local:
+                    self._local = {settings: LocalModel(settings)}
+                return _asked(self._local[settings], recipe.pipeline, cache, prompts)
+        except CapReached:
+            raise
+        except KshotError as error:
+            raise ModelFailed(str(error)) from error
 
 
 def model_settings(recipe: Recipe, options: Mapping[str, Any]) -> ModelSettings:
@@ -85,23 +125,26 @@ def model_settings(recipe: Recipe, options: Mapping[str, Any]) -> ModelSettings:
     return ModelSettings(**stored | given)
 
 
-def _asked(
-    model: Model, pipeline: Pipeline, cache: bool, builder: PromptBuilder, rows: Sequence[tuple[Query, Built]]
-) -> list[str]:
-    model.keeps_answers = cache
+def _asked(model: Model, pipeline: Pipeline, cache: bool, prompts: Sequence[Prompt]) -> list[tuple[str, Usage]]:
+    """For each prompt, the answer in its reply or "", and the tokens that it took."""
+    from kshot.prompting.asking import Asker, Expected  # which a selector that asks no model starts sooner without
+    from kshot.prompting.prediction import predict
+
+    model.keeps_answers, model.meter = cache, running_meter() or Meter(model.settings)
     if pipeline.model and pipeline.model.reasoned:
         model.reasoning = "needs room"
     expected = {
         request: Expected(builder.reader, query.choices, 0 if cap_of(model.request) else built.room(builder.budget))
-        for query, built in rows
+        for builder, query, built in prompts
         for request in built.requests
     }
-    answers = Asker(model, expected).answer(expected)
+    answers, replies = Asker(model, expected).answer(expected), []
+    for builder, query, built in prompts:
+        prediction = predict(
+            builder.scoring, query.choices, [answers[request] for request in built.requests], builder.reader
+        )
+        usage = Usage.total(model.usage(request, answers[request]) for request in built.requests)
+        replies.append((prediction.answer(query.choices), usage))
     if cache:
         model.meter.log()
-    return [
-        predict(
-            builder.scoring, query.choices, [answers[request] for request in built.requests], builder.reader
-        ).answer(query.choices)
-        for query, built in rows
-    ]
+    return replies

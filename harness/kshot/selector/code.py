@@ -17,17 +17,10 @@ from kshot.selector.folder import FileBytes
 
 _CODE = "plugin"
 _ALWAYS = (
-    "filelock",
-    "numpy",
-    "platformdirs",
-    "pydantic",
-    "pyyaml",
-    "rank-bm25",
-    "regex",
-    "rich",
-    "safetensors",
-    "scipy",
+    *("filelock", "numpy", "platformdirs", "pydantic", "pyyaml", "rank-bm25", "regex", "rich", "safetensors", "scipy"),
+    *("click", "fastapi", "httpx", "openpyxl", "uvicorn"),  # for `kshot predict`, `add` and `serve`
 )
+_FOR_ONNX = ("onnxruntime", "tokenizers")
 _FOR_A_TOKENIZER = ("jinja2", "tokenizers", "transformers")
 _FOR_AN_ENCODER = ("accelerate", "sentence-transformers", "torch", "transformers")
 _FOR_A_CHECKPOINT = ("peft",)
@@ -86,13 +79,13 @@ def _imported(source: bytes) -> Iterator[str]:
 
 def requirements(bundle: Bundle) -> list[str]:
     """At the versions that are installed here. kshot is left out, since installing it would bring all the others."""
-    served = [pin.path.startswith(SERVED) for pin in bundle.borrowed.encoders.values()]
+    borrowed = bundle.borrowed
+    local = any(not pin.path.startswith(SERVED) for pin in borrowed.encoders.values())
+    with_torch = (*_FOR_AN_ENCODER, *(_FOR_A_CHECKPOINT if borrowed.checkpoints else ())) if local else ()
     names = {
         *_ALWAYS,
         *(_FOR_A_TOKENIZER if bundle.recipe.counting.vocabulary else ()),
-        *(() if all(served) else _FOR_AN_ENCODER),
-        *(["httpx"] if any(served) else ()),
-        *(_FOR_A_CHECKPOINT if bundle.borrowed.checkpoints else ()),
+        *(_FOR_ONNX if borrowed.is_portable else with_torch),
         *(["faiss-cpu"] if (bundle.recipe.pipeline.options or {}).get("backend") == "faiss" else ()),
         *_of_the_plugin(bundle),
     }

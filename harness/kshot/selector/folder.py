@@ -140,7 +140,7 @@ def unpacked(files: Mapping[str, bytes]) -> Iterator[Path]:
     """A passing folder with those of the files that are opened by their paths: code and checkpoints."""
     with TemporaryDirectory() as temporary:
         place = Path(temporary).resolve()
-        for name in (name for name in files if "/" in name):
+        for name in (name for name in files if "/" in name and not name.endswith(".onnx")):
             replace_file(place / name, files[name])
         try:
             yield place

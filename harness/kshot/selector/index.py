@@ -1,11 +1,14 @@
 """One state of a selector's pool, indexed. It never changes, so that copies of a selector can share it."""
 
+import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 from kshot.data.task import row_key
+from kshot.errors import KshotError
 from kshot.lists import grouped
 from kshot.models.vectors import VectorCache
 from kshot.plugin import Context, Demo, Query, Retriever
@@ -33,6 +36,7 @@ class Index:
         models: PinnedModels,
         source: VectorCache,
         fits: Mapping[str, Any] = {},
+        turns: AbstractContextManager[Any] | None = None,
     ) -> None:
         self.recipe = recipe = bundle.recipe.with_labels_of(bundle.pool)
         self.pipeline, labels = recipe.pipeline, recipe.choices
@@ -40,6 +44,8 @@ class Index:
         self.labels = tuple(dict.fromkeys(demo.target for demo in pool)) if recipe.labelled else labels
         self._method, self._models, self._fits = method, models, dict(fits)
         self._has_traces = False
+        # A retriever's calls take turns unless its own class says that they need not.
+        self._turns = turns or (nullcontext() if vars(type(method.make())).get("thread_safe") else threading.RLock())
         arrays, task = dict(bundle.arrays), recipe.task
         descriptions = descriptions_of(task, self.pipeline.prompt.label_descriptions or task.descriptions or None)
         context = Context(
@@ -54,13 +60,16 @@ class Index:
             _fits=self._fits,
         )
         with models.vectors.keeping(bundle.vectors, source) as vectors:
-            self._retriever = indexed(method, context, [self._with_labels(demo) for demo in pool])
+            with self._turns:
+                self._retriever = indexed(method, context, [self._with_labels(demo) for demo in pool])
             self._predictor = Predictor(pool, context, task.abstains_with(recipe.template))
             if self.pipeline.control == WITH_ENCODER and self.pipeline.encoder is None:  # then the retriever's, if any
                 encoder = next(iter(models.opened), None)
                 self.pipeline = self.pipeline.predicting_by(WITH_ENCODER if encoder else CLASSIFIER, encoder)
                 bundle = replace(bundle, recipe=bundle.recipe.model_copy(update={"pipeline": self.pipeline}))
             self.bundle = replace(bundle, pool=pool, vectors=vectors, arrays=arrays)
+            if self.pipeline.encoder:
+                models.encoder(self.pipeline.encoder)
             if self.pipeline.encoder or any(name.startswith(LASTING) for name in arrays):  # its vectors are at hand now
                 self._fit_predictor()
         self._positions = grouped(range(len(pool)), lambda position: self._key(pool[position]))
@@ -71,10 +80,12 @@ class Index:
         """With another pool. The fit is updated or, once a quarter of the rows have changed, made anew."""
         stale = recipe.stale + len({demo.id for demo in pool} ^ {demo.id for demo in self.bundle.pool})
         anew = anew or stale > _MOST_STALE * len(pool) or self.pipeline.ridge == "fixed"
-        lasting = {name: array for name, array in self.bundle.arrays.items() if name.startswith(LASTING) and not anew}
+        lasting = {
+            name: array for name, array in dict(self.bundle.arrays).items() if name.startswith(LASTING) and not anew
+        }
         recipe = recipe.model_copy(update={"stale": 0 if anew else stale})
         bundle = replace(self.bundle, recipe=recipe, pool=pool, arrays=lasting)
-        index = Index(bundle, self._method, self._models, uncached, {} if anew else self._fits)
+        index = Index(bundle, self._method, self._models, uncached, {} if anew else self._fits, self._turns)
         index._has_traces = bool(lasting) and (self._has_traces or len(pool) < len(self.bundle.pool))
         return index
 
@@ -100,7 +111,8 @@ class Index:
             query.id: frozenset(self._positions[key]) for query, key in zip(queries, keys, strict=True) if key in hidden
         }
         asked = [self._with_labels(query) for query in queries]
-        ranked = ask(self.pipeline.retriever, self._retriever, self.bundle.pool, asked, k, barred)
+        with self._turns:
+            ranked = ask(self.pipeline.retriever, self._retriever, self.bundle.pool, asked, k, barred)
         return [
             [self._corrections[key], *demos][:k] if key in self._corrections else demos
             for key, demos in zip(keys, ranked, strict=True)
@@ -108,6 +120,8 @@ class Index:
 
     def predict(self, queries: Sequence[Query], shown: Callable[[], list[list[Demo]]]) -> list[Guess]:
         """`shown` gives the demonstrations of each query's prompt, best first."""
+        if self.recipe.task.kind == "multiple-choice":
+            raise KshotError("Each multiple-choice input has its own options, so only a model can answer it.")
         control, count = self.pipeline.control, len(queries)
         chances = [{}] * count if control == MAJORITY else self._predictor.chances(queries, self.pipeline.encoder)
         demos = shown() if control in (VOTE, COPY) else [[]] * count

@@ -21,7 +21,7 @@ Input = str | Mapping[str, Any] | Query
 """A text, a row's cells by column, or a Query, which is taken as it is."""
 
 Labelled = tuple[Input, object] | Demo
-ROWS = "rows, such as [(text, target)]"
+ROWS, TEXTS = "rows, such as [(text, target)]", "inputs, such as [text]"
 
 
 def queries(recipe: Recipe, inputs: Sequence[object]) -> list[Query]:
@@ -74,14 +74,14 @@ def demos(recipe: Recipe, rows: object, pool: Sequence[Demo] = ()) -> list[Demo]
     )
     for number, row in enumerate(several(rows, ROWS), 1):
         try:
-            demo = _demo(recipe, row, next(name for name in names if name not in used))
-            if demo.id in taken:
-                raise KshotError(f"The id {demo.id!r} is taken. Give each Demo its own.")
+            new = demo(recipe, row, next(name for name in names if name not in used))
+            if new.id in taken:
+                raise KshotError(f"The id {new.id!r} is taken. Give each Demo its own.")
         except (KshotError, cells.CellError) as error:
             raise KshotError(f"Row {number}: {str(error).removesuffix('.')}.") from None
-        taken.add(demo.id)
-        found.append(demo)
-        recipe = recipe.with_labels_of([demo])  # so that a new label has one spelling
+        taken.add(new.id)
+        found.append(new)
+        recipe = recipe.with_labels_of([new])  # so that a new label has one spelling
     return found
 
 
@@ -94,7 +94,7 @@ def without(pool: Sequence[Demo], ids: Sequence[object]) -> list[Demo]:
     return [demo for demo in pool if demo.id not in unwanted]
 
 
-def _demo(recipe: Recipe, row: object, id_: str) -> Demo:
+def demo(recipe: Recipe, row: object, id_: str) -> Demo:
     if isinstance(row, Demo):
         id_, row = _text(row.id), (Query(row.id, row.text, row.choices), row.target)
     if (pair := as_list(row)) is None or len(pair) != 2:

@@ -1,5 +1,6 @@
 """What a selector lends its retriever: encoders and checkpoints, each as it was at first, and its pool's vectors."""
 
+import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
@@ -17,8 +18,9 @@ from kshot.models.embedders import SentenceEncoder, locate_encoder, open_encoder
 from kshot.models.encoder import CachedCrossEncoder, CachedEncoder
 from kshot.models.location import Location, locate
 from kshot.models.vectors import VectorCache
-from kshot.plugin import Scorer
+from kshot.plugin import Demo, Query, Scorer
 from kshot.plugin.ranking import Vectors
+from kshot.selector import porting
 from kshot.selector.bundle import Bundle, Kept
 from kshot.selector.recipe import Pin
 from kshot.settings import ModelSettings
@@ -48,16 +50,22 @@ class PinnedModels:
         self._cross_encoder = cache(partial(self._open, CachedCrossEncoder))
         self._checkpoint = cache(self._open_checkpoint)
         self.opened: dict[str, SentenceEncoder] = {}
+        self._checkpoints: dict[str, Trained] = {}
+        self._ported = bundle.borrowed.is_portable
         self._pins = bundle.borrowed.encoders
         if moved is not None:
             self._repin(moved)
-        self._locations = {name: _pinned(pin) for name, pin in self._pins.items()}
+        self._locations = {
+            name: Location(pin.path, pin.commit, pin.revision) if self._borrowed.is_portable else _pinned(pin)
+            for name, pin in self._pins.items()
+        }
 
     def encoder(self, name: str) -> SentenceEncoder:
         self.opened[name] = self._encoder(name)
         return self.opened[name]
 
     def cross_encoder(self, name: str) -> CachedCrossEncoder:
+        self._ported = True  # which it cannot be
         return self._cross_encoder(name)
 
     def checkpoint(self, method: str, source: str | None, encoder: str | None) -> Trained:
@@ -69,10 +77,20 @@ class PinnedModels:
             "Use a retriever that needs none, such as sbert."
         )
 
+    def port(self, pool: Sequence[Demo], select: Callable[[list[Query]], list[list[Demo]]]) -> None:
+        """Convert the encoders for ONNX Runtime, if they can be. It is tried once."""
+        local = {name: encoder for name, encoder in self.opened.items() if isinstance(encoder, CachedEncoder)}
+        if not self._ported and (local or self._checkpoints):
+            porting.port(local, self._checkpoints, pool, select, self._borrowed, self._files)
+        self._ported = True
+
     def _open(self, kind: Callable[..., Opened], name: str) -> Opened:
         device, trusted = self.settings.device, self.settings.trust_remote_code
         encoder = kind(name, device, find=self._find, cache=self.vectors, trust_remote_code=trusted)
-        encoder.load()
+        if isinstance(encoder, CachedEncoder) and (stored := self._borrowed.portable_encoders.get(name)):
+            porting.attach_encoder(encoder, stored, self._files)
+        else:
+            encoder.load()
         if isinstance(encoder, CachedEncoder):
             encoder.follows_saved_prompts = self._pins[name].saved_prompts
         return encoder
@@ -83,7 +101,11 @@ class PinnedModels:
             source = str(self._saved / places[key])
         source = source and found_from(self._start, source)
         trained = Trained(method, source, encoder, self.settings.device, find=self._find, cache=self.vectors)
-        trained.load()
+        if stored := self._borrowed.portable_checkpoints.get(key):
+            porting.attach_towers(trained, stored, self._files)
+        else:
+            trained.load()
+        self._checkpoints[key] = trained
         if key not in places:
             places[key] = f"checkpoints/{len(places) + 1}"
             for name in (manifest.MANIFEST, manifest.WEIGHTS):
@@ -129,43 +151,53 @@ def uncached(name: str, identity: object, texts: Sequence[T], compute: Callable[
     return compute(list(texts))
 
 
+class _Asking(threading.local):
+    """What one thread is doing. Others go on with their queries while it indexes a pool."""
+
+    known: Kept | None = None
+    asked: Kept | None = None
+
+    def __init__(self) -> None:
+        self.source: VectorCache = uncached
+
+
 class PoolVectors:
     """A VectorCache that keeps what is asked for while a pool is indexed, and nothing that a query brings."""
 
     def __init__(self) -> None:
         self._known: Kept = {}
-        self._asked: Kept | None = None
-        self._source: VectorCache = uncached
+        self._own = _Asking()
 
     @contextmanager
     def keeping(self, known: Kept, source: VectorCache) -> Iterator[Kept]:
         """Collects the vectors that are asked for meanwhile. Those that are not `known` come from `source`."""
-        self._known, self._asked, self._source = known, {}, source
+        own, asked = self._own, Kept()
+        own.known, own.asked, own.source = known, asked, source
         try:
-            yield self._asked
-            self._known = self._asked
+            yield asked
+            self._known = asked
         finally:
-            self._asked, self._source = None, uncached
+            own.known, own.asked, own.source = None, None, uncached
 
     @contextmanager
     def reading(self, source: VectorCache) -> Iterator[None]:
         """Meanwhile, the vectors of queries come from `source`."""
-        self._source = source
+        self._own.source = source
         try:
             yield
         finally:
-            self._source = uncached
+            self._own.source = uncached
 
     def __call__(
         self, name: str, identity: object, texts: Sequence[T], compute: Callable[[list[T]], Vectors]
     ) -> Vectors:
         if not len(texts):
             return np.empty((0, 0), dtype=np.float32)
-        space, keys = digest(identity), [bytes.fromhex(digest(text)) for text in texts]
-        stores = self._known.get(space, {}), (self._asked or {}).get(space, {})
+        own, space, keys = self._own, digest(identity), [bytes.fromhex(digest(text)) for text in texts]
+        stores = (own.known or self._known).get(space, {}), (own.asked or {}).get(space, {})
         found = {key: store[key] for store in stores for key in keys if key in store}
         if missing := {key: text for key, text in zip(keys, texts, strict=True) if key not in found}:
-            found |= zip(missing, self._source(name, identity, list(missing.values()), compute), strict=True)
-        if self._asked is not None:
-            self._asked.setdefault(space, {}).update((key, found[key]) for key in keys)
+            found |= zip(missing, own.source(name, identity, list(missing.values()), compute), strict=True)
+        if own.asked is not None:
+            own.asked.setdefault(space, {}).update((key, found[key]) for key in keys)
         return np.array([found[key] for key in keys], dtype=np.float32)

@@ -13,6 +13,7 @@ from kshot.data.own_answers import guess_kind
 from kshot.data.task import Example
 from kshot.errors import KshotError, unknown
 from kshot.io.versioned import Stored
+from kshot.models.encoder import Reading
 from kshot.pipeline import Pipeline
 from kshot.plugin import Demo
 
@@ -24,6 +25,7 @@ class Columns(Stored):
 
     names: dict[str, str]  # a slot -> its column
     one_line: list[str] = []
+    target: str | None = None  # the answers' column, in the user's own files
 
 
 class Vocabulary(Stored):
@@ -86,11 +88,28 @@ class Pin(Stored):
     saved_prompts: bool = True  # whether those that it was saved with are used
 
 
+class PortableEncoder(Stored):
+    place: str  # in the selector's folder
+    reading: Reading
+
+
+class PortableTowers(Stored):
+    place: str
+    most_tokens: int
+
+
 class Borrowed(Stored):
     """The models that the retriever asked for, by the names that it used."""
 
     encoders: dict[str, Pin] = {}
     checkpoints: dict[str, str] = {}  # "method:source" -> its place in the folder
+    # If they are stored for ONNX Runtime, then all are:
+    portable_encoders: dict[str, PortableEncoder] = {}
+    portable_checkpoints: dict[str, PortableTowers] = {}
+
+    @property
+    def is_portable(self) -> bool:
+        return bool(self.portable_encoders or self.portable_checkpoints)
 
 
 def are_labelled(pool: Sequence[Demo], kind: str | None) -> bool:

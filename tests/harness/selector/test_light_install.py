@@ -14,10 +14,11 @@ from packaging.requirements import Requirement
 
 import kshot
 from kshot import Selector
+from kshot.io.read import read_table
 
 from loopback import Loopback, text
 from packaging_files import clone, expected_files, files_in
-from samples import POOL, ROWS
+from samples import POOL, ROWS, write_csv
 
 ROOT = Path(__file__).parents[3]
 TEXTS = [each for each, _ in ROWS]
@@ -95,7 +96,7 @@ def test_the_requirements_grow_with_what_the_retriever_uses(tmp_path, tiny_encod
     plain = required(Selector.fit(POOL), tmp_path / "a")
     assert not plain & {"torch", "transformers", "kshot"}
     dense = required(Selector.fit(POOL, f"sbert:encoder={tiny_encoder}"), tmp_path / "b")
-    assert dense - plain == {"accelerate", "sentence-transformers", "torch", "transformers"}
+    assert dense - plain == {"onnxruntime", "tokenizers"}
     (tmp_path / "mine.py").write_text("import json, sklearn\nfrom kshot.retrievers.bm25 import BM25\n")
     assert required(Selector.fit(POOL, f"{tmp_path}/mine.py:BM25"), tmp_path / "c") - plain == {"scikit-learn"}
 
@@ -123,6 +124,10 @@ def test_selectors_serve_without_torch_and_inside_dspy(run, tmp_path, chat_model
     assert files_in(next(tmp_path.glob("serve/lib/*/site-packages/kshot")), "kshot") == expected_files()
     served = call("serve/bin/python", "-c", SERVE, "fitted", "my parcel is late")
     assert json.loads(served.stdout)["labels"] == ["delivery", "bug"]
+    call("serve/bin/kshot", "add", "fitted", write_csv(tmp_path / "new.csv", ROWS))
+    call("serve/bin/kshot", "predict", "fitted", "new.csv", "--out", "answered.xlsx")
+    call("serve/bin/python", "-c", "import kshot; kshot.serve")
+    assert [row["answer"] for row in read_table(tmp_path / "answered.xlsx").rows] == [label for _, label in ROWS]
 
     call("serve/bin/pip", "install", "-r", "selector/requirements.txt")
     served = call("serve/bin/python", "-c", SERVE, "selector", *TEXTS)

@@ -3,11 +3,13 @@
 import json
 import random
 import re
+import ssl
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC
 from email.utils import parsedate_to_datetime
+from functools import cache
 from itertools import count
 from threading import Event, Lock, local
 from typing import TypeVar
@@ -40,19 +42,22 @@ class Client:
     `changes` go into every request, where None removes a key.
     """
 
-    def __init__(self, address: Address, model: str, timeout: float, changes: Mapping[str, object] = {}) -> None:
+    def __init__(
+        self, address: Address, model: str, timeout: float, changes: Mapping[str, object] = {}, attempts: int = ATTEMPTS
+    ) -> None:
         self.address = address
         self.stopped = Event()
         self.changes = changes
         self._model = model
         self._thread = local()
-        self._timeout = timeout
+        self._timeout, self._attempts = timeout, attempts
         self._reached = False
         self._not_before = 0.0
         self._lock = Lock()
         self._http = httpx.Client(
             headers={**address.headers, "Content-Type": "application/json"},
             timeout=timeout,
+            verify=_certificates(),
             limits=httpx.Limits(max_connections=None),
         )
 
@@ -70,11 +75,11 @@ class Client:
         finally:
             del self._thread.calls
 
-    def post(self, path: str, body: Mapping[str, object], reply: type[Body], attempts: int = ATTEMPTS) -> Body:
+    def post(self, path: str, body: Mapping[str, object], reply: type[Body], attempts: int | None = None) -> Body:
         url = self.address.url + path
         shown = self.address.redact(url, placeholders=False)
         sent = with_changes({"model": self._model, **body}, self.changes)
-        response = self._persist(url, shown, json.dumps(sent), attempts)
+        response = self._persist(url, shown, json.dumps(sent), min(attempts or self._attempts, self._attempts))
         error = refusal(shown, response, self.address, self.changes) if status_of(response) >= 300 else None
         if error is None or isinstance(error, OutOfTokens):  # which is paid for too
             getattr(self._thread, "calls", []).append(
@@ -143,6 +148,12 @@ class Client:
             if time.monotonic() >= max(moment, self._not_before):
                 return
         raise KshotError("The run has stopped, so the request was not sent.")
+
+
+@cache
+def _certificates() -> ssl.SSLContext:
+    """Reading them takes longer than a request to a near server does."""
+    return httpx.create_ssl_context()
 
 
 def retry_after(header: str) -> float:

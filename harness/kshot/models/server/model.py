@@ -69,7 +69,10 @@ class ServerModel(Model):
         scorings = [request for request in requests if isinstance(request, Scoring)]
         for request in scorings:
             scoring.check(request)
-        with closing(Client(self._address, self.settings.model, self.settings.timeout, self._changes)) as client:
+        settings = self.settings
+        with closing(
+            Client(self._address, settings.model, settings.timeout, self._changes, 1 + settings.retries)
+        ) as client:
             if scorings:
                 self._scorer.probe(client)
             yield from as_finished(partial(self._ask, client), requests, self.settings.concurrency, client.stopped)

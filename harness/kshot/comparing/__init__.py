@@ -1,0 +1,1 @@
+"""Two runs, compared on the rows that they share."""
