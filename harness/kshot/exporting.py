@@ -162,7 +162,8 @@ def _recipe(pipeline: Pipeline, record: Record, task: Task, tokens: Counting) ->
     kept = {"templates": {task.template_name: template}, "sources": Sources(), "metrics": list(record.result.metrics)}
     own = origin_of(record).task
     one_line = [slot for slot in names if names[slot] in source.one_line]
-    columns = Columns(names=names, one_line=one_line, target=own["target"] if isinstance(own, dict) else None)
+    others = {name: own.get(name) for name in ("target", "rationale")} if isinstance(own, dict) else {}
+    columns = Columns(names=names, one_line=one_line, **others)
     return Recipe(pipeline=pipeline, task=task.definition.model_copy(update=kept), counting=tokens, columns=columns)
 
 

@@ -80,10 +80,10 @@ def sample(stored: Content, result: Content) -> Content:
 
 
 def origin(stored: Content) -> Content:
-    """A record's origin.json. Own files were once always read with text as answers, and with 28.01 as a number."""
+    """A record's origin.json. Own files were once read literally, with text as answers and 28.01 as a number."""
     if not isinstance(stored["task"], dict):
         return stored
-    return stored | {"task": {"answers": "text", "decimal_times": True} | stored["task"]}
+    return stored | {"task": {"answers": "text", "decimal_times": True, "literal": True} | stored["task"]}
 
 
 def as_digested(stored: Content, version: int) -> Content:

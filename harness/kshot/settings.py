@@ -78,13 +78,16 @@ class ModelSettings:
 
     model: str = option("", f"A hub id, a folder, or a server's name for it.  [default: {DEFAULT_MODEL}]")
     revision: str | None = option(None, "The model's branch, tag or commit.")
-    chat: bool | None = option(None, "Demonstrations as turns.  [default: if it has a chat template]")
+    chat: bool | None = option(
+        None, "Demonstrations as turns.  [default: if it has a chat template, or a server needs it]"
+    )
     dtype: str = option("auto", "auto is bfloat16 on a GPU that has it, else float32.", among=DTYPES)
     device: str = option("auto", "auto takes a GPU if there is one; spread splits the model over all.", among=DEVICES)
     processes: int = option(1, "Copies of the model on this machine, one per GPU.", least=1)
     trust_remote_code: bool = option(False, "Trust the code and the servers that a model or a file names.")
     base_url: str | None = option(None, "Server: its address.", metavar="URL")
     key_variable: str = option(KEY_VARIABLE, "Server: the environment variable that holds its key.")
+    header: Sequence[str] = option((), "Server: sent with each request, and never stored.", metavar="'NAME: VALUE'")
     tokenizer: str | None = option(None, "Server: a hub id or folder to count tokens with.")
     concurrency: int = option(8, "Server: requests in flight.", least=1)
     timeout: float = option(120.0, "Server: seconds to wait for an answer.")
@@ -106,6 +109,7 @@ class ModelSettings:
             raise KshotError("--base-url needs --model, the name that the server knows the model by. Add it.")
         object.__setattr__(self, "model", self.model or DEFAULT_MODEL)
         object.__setattr__(self, "request", _json_object(self.request))
+        object.__setattr__(self, "header", _headers(self.header))
         self._check_amounts()
         if not isinstance(self.key_variable, str) or not re.fullmatch(r"([A-Z_][A-Z\d_]*)?", self.key_variable, re.I):
             raise KshotError("--key-variable takes the name of an environment variable, not the key. Give its name.")
@@ -187,6 +191,16 @@ def whole_number(name: str, value: object, least: int) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise KshotError(f"{name} is {value!r}. Give a whole number, {least} or more.")
     return int(value)
+
+
+def _headers(given: object) -> tuple[str, ...]:
+    """No message quotes one, since it may be a key."""
+    if isinstance(given, Mapping):
+        given = [f"{name}: {value}" for name, value in given.items()]
+    headers = tuple(given) if isinstance(given, list | tuple) else (given,)
+    if not all(isinstance(header, str) and re.fullmatch(r"[A-Za-z\d_-]+: *[!-~][ -~]*", header) for header in headers):
+        raise KshotError("A --header is a name, a colon and a value in ASCII on one line, as in 'X-Team: search'.")
+    return headers
 
 
 def _json_object(request: object) -> str | None:

@@ -14,7 +14,20 @@ from kshot.tasks.metrics.f1 import MacroF1
 from kshot.tasks.metrics.mean import Mean, exact, normalized, same_slots
 from kshot.tasks.metrics.rouge import Rouge
 from kshot.tasks.metrics.sari import sari
-from kshot.tasks.metrics.structured import JSON_FIELDS, JSON_VALUE, LABELS, NUMBER, Agreement, f1, same, valid_json
+from kshot.tasks.metrics.structured import (
+    JSON_FIELDS,
+    JSON_VALUE,
+    LABELS,
+    NUMBER,
+    Agreement,
+    call_fields,
+    call_name,
+    call_score,
+    f1,
+    same,
+    valid_json,
+    whole_call,
+)
 
 _BUILT_IN: dict[str, Callable[[str], Metric]] = {
     "accuracy": partial(Mean, row=exact, binary=True),
@@ -28,6 +41,9 @@ _BUILT_IN: dict[str, Callable[[str], Metric]] = {
     "json-valid": partial(Mean, row=valid_json, binary=True),
     "set-match": lambda name: Mean(name, Agreement(name, LABELS, same), binary=True),
     "set-f1": lambda name: Mean(name, Agreement(name, LABELS, f1)),
+    "call-match": partial(Mean, row=partial(call_score, parts=whole_call, compare=same), binary=True),
+    "call-name": partial(Mean, row=partial(call_score, parts=call_name, compare=same), binary=True),
+    "call-f1": partial(Mean, row=partial(call_score, parts=call_fields, compare=f1)),
     "sari": partial(Mean, row=sari),
     **{f"bleu-{order}": partial(Bleu, order=order) for order in (1, 2, 3, 4)},
     **{f"rouge-{kind}": lambda name: Mean(name, Rouge(name)) for kind in "12l"},

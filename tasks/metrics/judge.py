@@ -9,8 +9,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
+from kshot.data.answers import is_number
 from kshot.data.definition import Decoding, Definition, Template
 from kshot.data.metric import JUDGE, Outcome
 from kshot.errors import KshotError, log
@@ -23,6 +25,7 @@ from kshot.models.server.fields import cap_of
 from kshot.plugin import Query
 from kshot.prompting.asking import Asker, Expected
 from kshot.prompting.builder import Built, PromptBuilder
+from kshot.prompting.labels import exact_label, named_label
 from kshot.prompting.prediction import predict
 from kshot.selection.method import bound
 from kshot.settings import ModelSettings, PromptSettings
@@ -34,6 +37,8 @@ DEFAULT_RUBRIC = "Is the answer correct? It is if it says what a reference says,
 _LONGEST_RUBRIC = 2**20  # bytes
 _REPLIES_TO_GIVE_UP_AT = 10
 _REPLY_TOKENS = 256
+_SCALE = re.compile(r"(?<=[\d*])\s*(?:/|out of)\s*(\d+(?:\.\d+)?)", re.IGNORECASE)
+_FAULT = re.compile(r"\b(is|are|was|it's) (wrong|incorrect|false|not (correct|right))\b", re.IGNORECASE)
 
 
 def load(name: str, options: str, folder: Path | None) -> RecordedMean:
@@ -94,7 +99,8 @@ class Judge:
             output_price=output_price,
         )
         self._model = _open(settings)
-        prompt = PromptSettings(k=0, scoring=scoring or ("generation" if served else "sum"), list_labels=False)
+        held = served and self._model.tokenizer.chat  # a server is asked to hold its reply to labels that are listed
+        prompt = PromptSettings(k=0, scoring=scoring or ("generation" if served else "sum"), list_labels=held)
         task = _task(rubric, self.grades, _REPLY_TOKENS if max_new_tokens is None else max_new_tokens)
         self._may_reason = max_new_tokens is None and not cap_of(self._model.request)
         self._builder = PromptBuilder(task, task.templates[JUDGE], self._model.tokenizer, prompt)
@@ -107,11 +113,13 @@ class Judge:
         }
 
     def scores(self, outcomes: Sequence[Outcome]) -> list[float]:
-        """An empty answer gets the worst grade unasked."""
+        """An empty answer gets the worst grade unasked, and one that the judge fails to grade gets the mean."""
         asked = [outcome for outcome in outcomes if outcome.prediction]
         with _blamed():
             grades = dict(zip(asked, self._grades(asked), strict=True)) if asked else {}
-        return [(grades.get(outcome) or 0) / (len(self.grades) - 1) for outcome in outcomes]
+        best = len(self.grades) - 1
+        mean = fmean([grade for grade in grades.values() if grade is not None] or [best / 2])
+        return [(mean if (grade := grades.get(outcome, 0)) is None else grade) / best for outcome in outcomes]
 
     def fee(self, outcome: Outcome) -> float:
         return sum(self._on_the_meter().charge(request).cost for request in self._build(outcome).requests)
@@ -135,16 +143,36 @@ class Judge:
         answers = Asker(self._on_the_meter(), expectations, spent).answer(expectations)
         log.info(f"The judge's requests: {spent.computed:,} computed, {spent.cached:,} from the cache.")
         verdicts = [
-            predict(self._builder.scoring, self.grades, [answers[one] for one in each.requests], self._builder.reader)
-            for each in built
+            predict(
+                self._builder.scoring,
+                Query(JUDGE, "", self.grades),
+                [answers[one] for one in case.requests],
+                self._builder.reader,
+            )
+            for case in built
+        ]
+        verdicts = [
+            verdict._replace(choice=_grade(verdict.output, self.grades)) if verdict.output else verdict
+            for verdict in verdicts
         ]
         if unread := [verdict.output for verdict in verdicts if verdict.choice is None]:
             found = f"{len(unread):,} of its {len(verdicts):,} replies name no grade, such as {unread[0]!r:.80}"
             remedy = f"Let the rubric ask for {_either(self.grades)}, raise max-new-tokens, or add ask-again=true."
             if 2 * len(unread) > len(verdicts) >= _REPLIES_TO_GIVE_UP_AT:
                 raise KshotError(f"{found}. {remedy}")
-            log.warning(f"The judge: {found}. Those answers get the worst grade. {remedy}")
+            log.warning(f"The judge: {found}. Those answers get the mean of the other grades. {remedy}")
         return [verdict.choice for verdict in verdicts]
+
+
+def _grade(reply: str, grades: Sequence[str]) -> int | None:
+    """The scale of "4/5" is never the grade. Nor is the best one, where the reply goes on to find fault."""
+    if (exact := exact_label(reply, grades)) is not None:
+        return exact
+    if all(map(is_number, grades)):
+        scales = {float(scale) for scale in _SCALE.findall(reply)}
+        reply = _SCALE.sub("", reply) if scales <= {float(grades[-1])} else ""
+    found = named_label(reply, grades)
+    return None if found == len(grades) - 1 and _FAULT.search(reply) else found
 
 
 def _task(rubric: str, grades: Sequence[str], max_new_tokens: int) -> Definition:

@@ -1,7 +1,7 @@
 """Scores of one row whose answer is a number, a JSON value or a set of labels. Each takes the best reference."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from kshot.data.answers import read_json, read_number, read_set
 from kshot.data.metric import Outcome
 from kshot.errors import log
+from kshot.io.calls import Call, calls_in
 
 Parts = Counter[Hashable]
 
@@ -96,6 +97,30 @@ def _frozen(value: Any) -> Hashable:
     if isinstance(value, list):
         return tuple(map(_frozen, value))
     return str(value).encode() if isinstance(value, bool) else value
+
+
+def call_score(
+    outcome: Outcome, parts: Callable[[Call], Iterable[Hashable]], compare: Callable[[Parts, Parts], float]
+) -> float:
+    """Calls count in any order. An answer in words is one that makes none, and no answer at all is wrong."""
+    said, *golds = (
+        Counter(part for call in calls_in(answer) or () for part in parts(call))
+        for answer in (outcome.prediction, *outcome.references)
+    )
+    return max(compare(said, gold) for gold in golds) if outcome.prediction else 0
+
+
+def whole_call(call: Call) -> list[Hashable]:
+    return [(call.name, _frozen(call.arguments))]
+
+
+def call_name(call: Call) -> list[Hashable]:
+    return [call.name]
+
+
+def call_fields(call: Call) -> list[Hashable]:
+    """An argument counts only under the right name."""
+    return [call.name, *((call.name, field) for field in (_fields(call.arguments) if call.arguments else ()))]
 
 
 NUMBER = Structure("a number", _number)

@@ -24,10 +24,11 @@ class Call(NamedTuple):
     path: str
     body: dict
     authorization: str | None
+    headers: object = None
 
     @property
     def prompt(self):
-        return self.body.get("prompt") or "\n".join(message["content"] for message in self.body["messages"])
+        return self.body.get("prompt") or "\n".join(message["content"] or "" for message in self.body["messages"])
 
 
 @dataclass
@@ -118,6 +119,7 @@ class Loopback(ThreadingHTTPServer):
         self.calls: list[Call] = []
         self.faults: list[Reply | str] = []
         self.respond: Callable[[Call], Reply | str] = complete
+        self.pages: dict[str, object] = {}
         self.closed = Event()
         Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -131,9 +133,12 @@ class Loopback(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self._send(Reply(200, self.server.pages[self.path]) if self.path in self.server.pages else error(404))
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        call = Call(self.path, body, self.headers["Authorization"])
+        call = Call(self.path, body, self.headers["Authorization"], self.headers)
         self.server.calls.append(call)
         reply = self.server.faults.pop(0) if self.server.faults else self.server.respond(call)
         if reply == HANG:

@@ -26,6 +26,7 @@ from kshot.loading.tasks import TaskSpec
 from kshot.models.base import Model
 from kshot.models.meter import Meter
 from kshot.models.opening import with_model
+from kshot.models.server.chat_apis import finding_chat_apis
 from kshot.prompting.builder import PromptBuilder
 from kshot.reporting.report import Forecast
 from kshot.results.comparison import Performance
@@ -42,6 +43,7 @@ _SWEPT_BY = {"k": "quantity", "model": "transfer", "annotator": "budget", "budge
 _SWEPT_BY |= dict.fromkeys(("template", *TEXTS), "template")
 
 
+@finding_chat_apis
 def analyze(
     kind: str,
     tasks: TaskSpec | Sequence[TaskSpec],

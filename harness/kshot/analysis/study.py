@@ -11,6 +11,7 @@ from kshot.evaluation.runner import Runner, Variant
 from kshot.evaluation.trials import Grid
 from kshot.lists import each_once, listed
 from kshot.models.base import Model
+from kshot.models.server.chat_apis import with_known_chat
 from kshot.reporting.blocks import Panel, Table
 from kshot.results.comparison import Comparison, Performance
 from kshot.settings import ModelSettings, Settings
@@ -43,7 +44,7 @@ class Call:
         return [] if given is None else listed(given)
 
     def settings(self, **swept: Any) -> Settings:
-        return Settings.of({**self.options, **swept})
+        return Settings.of(with_known_chat({**self.options, **swept}))
 
     def grid(self, **swept: Any) -> Grid:
         return checked_grid(self.tasks, self.retrievers, self.seeds, self.settings(**swept))

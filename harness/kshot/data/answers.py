@@ -11,13 +11,14 @@ from typing import Any, Literal, NoReturn
 
 from kshot.data.cells import label_key, text
 
-AnswerKind = Literal["text", "number", "json", "set"]
+AnswerKind = Literal["text", "number", "json", "set", "call"]
 
 METRICS: dict[str, list[str]] = {
     "text": ["exact-match", "rouge-l"],
     "number": ["number"],
     "json": ["json-f1", "json-match", "json-valid"],
     "set": ["set-f1", "set-match"],
+    "call": ["call-match", "call-f1", "call-name"],
 }
 LABEL_METRICS = ["accuracy", "macro-f1"]
 NO_LABELS = "none"
@@ -87,14 +88,19 @@ def _keys(labels: Iterable[str]) -> frozenset[str]:
 
 def read_number(answer: str) -> Decimal | None:
     """The number after the last `####`, `\\boxed{` or "the answer is"; without such a mark, the last number."""
+    found = final_number(answer)
+    return _value(found) if found else None
+
+
+def final_number(answer: str) -> re.Match[str] | None:
     answer = _LATEX_FRACTION.sub(r"\1/\2", answer).replace("{,}", ",")
     for mark in reversed(list(_MARK.finditer(answer))):
         start = gap.end() if (gap := _AFTER_A_MARK.match(answer, mark.end())) else mark.end()
         heading = mark[0] == "####" and re.match(r"\d+\. ", answer[start : start + 6])
         if (found := _NUMBER.match(answer, start)) and not heading and not _OPERATION.match(answer, found.end()):
-            return _value(found)
+            return found
     numbers = list(_NUMBER.finditer(answer))
-    return _value(numbers[-1]) if numbers else None
+    return numbers[-1] if numbers else None
 
 
 def is_number(answer: str) -> bool:

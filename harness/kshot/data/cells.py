@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 from warnings import catch_warnings
 
 from kshot.errors import quoted
-from kshot.io.frame import fold
+from kshot.io.frame import Faulty, fold
 
 T = TypeVar("T")
 
@@ -28,6 +28,8 @@ class EmptyCellError(CellError):
 
 def text(cell: Any) -> str:
     """A single value as text, without outer whitespace. A missing one is empty."""
+    if isinstance(cell, Faulty):
+        raise CellError(f"a cell is the error {cell}. Correct it")
     if isinstance(cell, str):
         return cell.strip()
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
@@ -41,6 +43,11 @@ def required(row: Mapping[str, Any], column: str) -> str:
     if value := text(row[column]):
         return value
     raise EmptyCellError(f"column {column!r} is empty. Fill it in or remove the row")
+
+
+def indented(cell: str) -> str:
+    """Without the empty lines around it, and with its first line's indent."""
+    return re.sub(r"\A\s*\n", "", cell).rstrip()
 
 
 def nested(cell: Any) -> Any:

@@ -46,6 +46,10 @@ class Template(Strict):
     preamble: str = ""
     verbalizers: dict[str, str] = {}
     cut: Cut | None = None
+    # An input is a transcript. In a chat it becomes the `turns` that the reply goes on from, or stays a `transcript`.
+    conversation: Literal["turns", "transcript"] | None = None
+    indented: bool = False  # an answer keeps the indent of its first line
+    reasoning: int = Field(default=0, ge=0)  # tokens for it, if demonstrations show theirs before the answer
     sources: Sources = Sources()  # those given here replace the task's
 
     @model_validator(mode="before")
@@ -79,6 +83,8 @@ class Definition(Strict):
     labels: list[str] = []  # of a classification task, or those that sets are made of
     descriptions: dict[str, str] = {}  # of some of the labels
     abstain: str | None = None  # the label for an input that fits no other
+    tools: str = ""  # that the model may call, as JSON
+    reply_schema: str = ""  # to which a server is asked to hold a reply, as JSON
     decoding: Decoding | None = None  # a generation task without it gets one from its answers, when it is loaded
     metrics: list[str] = Field(min_length=1)  # retrievers are compared on the first
     templates: dict[str, Template] = Field(min_length=1)  # the first is the default

@@ -12,6 +12,7 @@ from kshot.lists import listed
 from kshot.settings import check_options, option
 
 KINDS = ("classification", "generation")
+ANSWERS = (*get_args(AnswerKind), "any")  # the last for a list of texts, of which each is right
 CUTS = ("start", "end")
 OWN = "custom"  # the name of such a task, of its family and of its corpus
 
@@ -39,10 +40,13 @@ class Files:
     time: str | None = option(None, "Evaluate the latest rows by it.", metavar="COLUMN")
     cut: str | None = option(None, "Shorten a long input, and keep this part of it.", metavar="|".join(CUTS))
     drop_empty: bool = option(False, "Leave out rows without an input or an answer.")
-    answers: str | None = option(None, "Overrules the guess at what an answer is.", metavar="text|number|json|set")
+    answers: str | None = option(None, "Overrules the guess at what an answer is.", metavar="|".join(ANSWERS))
     decimal_times: bool = option(False, "A time such as 28.01 is a number, although it looks like a date.")
     labels: str | Path | None = option(None, "Lists the labels, also those that no row has.", metavar="FILE")
     abstain: str | None = option(None, "The label for an input that fits no other.", metavar="LABEL")
+    rationale: str | None = option(None, "The reasoning that a demonstration shows first.", metavar="COLUMN")
+    tools: str | Path | None = option(None, "The tools that may be called, as JSON.", metavar="FILE")
+    literal: bool = option(False, "Take cells as they stand: of a chat its first exchange, of a class its number.")
 
     def __post_init__(self) -> None:
         if not isinstance(self.pool, str | Path) or not isinstance(self.eval, str | Path | None):
@@ -54,10 +58,16 @@ class Files:
             raise KshotError(f"`--input` and `--target` name a column twice: {columns}. Name each once.")
         if self.kind is not None and self.kind not in KINDS:
             raise unknown("kind of task", str(self.kind), KINDS)
-        if self.answers is not None and self.answers not in get_args(AnswerKind):
-            raise unknown("kind of answers", str(self.answers), get_args(AnswerKind))
-        if self.kind == "classification" and self.answers in ("number", "json"):
+        if self.answers is not None and self.answers not in ANSWERS:
+            raise unknown("kind of answers", str(self.answers), ANSWERS)
+        if self.kind == "classification" and self.answers in ("number", "json", "call", "any"):
             raise KshotError(f"`--answers {self.answers}` are written, not chosen. Leave out `--kind classification`.")
+        if self.rationale is not None and fold(str(self.rationale)) in map(fold, columns):
+            raise KshotError(
+                f"`--rationale` names {self.rationale!r}, as `--input` or `--target` does. Name another column."
+            )
+        if not isinstance(self.tools, str | Path | None):
+            raise KshotError("`tools` is a path. Save the tools in a JSON file, and give its path.")
         if not isinstance(self.labels, str | Path | None):
             raise KshotError("`labels` is a path. Save the labels in a file, one to a line, and give its path.")
         if self.abstain is not None and (self.kind == "generation" or self.answers not in (None, "text")):
@@ -70,7 +80,7 @@ class Files:
             raise KshotError("`--labels` is for answers that are labels, or sets of them. Leave it out.")
         if self.cut is not None and self.cut not in CUTS:
             raise unknown("part of a long input to keep", str(self.cut), CUTS)
-        for name in ("encoding", "group", "time", "abstain"):
+        for name in ("encoding", "group", "time", "abstain", "rationale"):
             if (value := getattr(self, name)) is not None and not (isinstance(value, str) and value.strip()):
                 raise KshotError(f"`--{name}` is {value!r}. Give one name.")
         if self.time and self.eval is not None:

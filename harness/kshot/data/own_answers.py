@@ -12,7 +12,7 @@ from kshot.data.answers import DELIMITERS, is_number, is_worked, labels_in
 from kshot.data.cells import label_key, structure, text
 from kshot.data.files import Files
 from kshot.data.task import Example
-from kshot.errors import log, quoted
+from kshot.errors import KshotError, log, quoted
 from kshot.io.frame import Frame
 
 MOST_LABELS = 200
@@ -41,6 +41,12 @@ def recognised(files: Files, tables: Sequence[Frame]) -> tuple[Files, str | None
     cells = (_Cell(value, table.place(at)) for table in tables for at, value in _filled(table, files.target))
     if typed or (files.kind != "classification" and _all(cells, len(values), _is_structure, "JSON", "json-f1")):
         structures = [found for value in values if (found := structure(value)) is not None]
+        if not files.literal and _are_sets(structures) and _may_be_alternatives(structures):
+            raise KshotError(
+                f"The answers are lists, such as {quoted(max(structures, key=len))}, and few of their items recur. "
+                "Give `--answers any` if each item is a right answer, `--answers set` if they are labels that all "
+                "apply, or `--answers json` if the list itself is the answer."
+            )
         answers, reason = ("set", "lists of labels") if _are_sets(structures) else ("json", "objects or lists")
     elif not files.kind and (delimiter := _delimiter(texts)):
         answers, reason = "set", f"recurring labels with {delimiter!r} between them"
@@ -146,6 +152,12 @@ def _are_sets(values: Sequence[Any]) -> bool:
     else:
         labels = all(isinstance(item, str) and len(item) <= LONGEST_LABEL for item in items)
     return labels and sum(len(set(value)) < len(value) for value in values) <= _few_of(len(values))
+
+
+def _may_be_alternatives(lists: Sequence[Sequence[Any]]) -> bool:
+    """Labels recur, and the several right answers to one question seldom do."""
+    uses = Counter(label_key(str(item)) for items in lists for item in items)
+    return len(uses) > MOST_LABELS * 5 or 2 * sum(times == 1 for times in uses.values()) > uses.total()
 
 
 def _delimiter(answers: Counter[str]) -> str | None:

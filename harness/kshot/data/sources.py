@@ -32,7 +32,8 @@ class Source(Strict):
     labels: dict[int | str, str] | None = None  # a value in the target column -> the task's name for that label
     choices: list[str] | str | None = None  # a column per option, or one column of lists
     positions: list[int | str] | None = None  # the target values that mean each option; without them, its text does
-    references: str | None = None
+    references: str | None = None  # a column of lists, which may be the target's own
+    rationale: str | None = None  # a column, for a template with `reasoning`
     delimiter: str | None = Field(default=None, min_length=1)  # between a list's items, where a list is not JSON
     preprocessor: str | None = None
     one_line: list[str] = []  # columns whose line breaks become spaces

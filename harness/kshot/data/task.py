@@ -25,6 +25,7 @@ class Example(NamedTuple):
     place: str
     group: str = ""  # rows of one group, such as a customer's, are not independent
     original: str = ""  # the key that a set of near copies shares
+    rationale: str = ""
 
     @property
     def key(self) -> str:
@@ -139,7 +140,13 @@ def sample(
             f"flatter retrieval. The first is {shared[0].place}. Give one file, and kshot splits it by group."
         )
     pool = [
-        Demo(f"pool-{index + 1}", train[index].text, train[index].references[0], train[index].choices)
+        Demo(
+            f"pool-{index + 1}",
+            train[index].text,
+            train[index].references[0],
+            train[index].choices,
+            train[index].rationale,
+        )
         for index in sorted(_shuffled(len(train), "pool")[: settings.pool_size])
     ]
     rows = [

@@ -17,6 +17,7 @@ from kshot.loading.tasks import TaskSpec, load_tasks
 from kshot.models.base import Model
 from kshot.models.meter import Meter
 from kshot.models.opening import with_model, with_models
+from kshot.models.server.chat_apis import finding_chat_apis
 from kshot.plugin import Retriever
 from kshot.reporting.report import Forecast, Report
 from kshot.results import facts
@@ -31,6 +32,7 @@ Names = str | Path | Sequence[str | Path]
 Named = TypeVar("Named", bound=Method[Any] | Oracle)
 
 
+@finding_chat_apis
 def evaluate(
     tasks: TaskSpec | Sequence[TaskSpec],
     retrievers: Any,
@@ -60,6 +62,7 @@ def evaluate(
     return _with_their_models(setups, lambda models: run_setups(setups, grids, models, out))
 
 
+@finding_chat_apis
 def dry_run(
     tasks: TaskSpec | Sequence[TaskSpec],
     retrievers: Any,

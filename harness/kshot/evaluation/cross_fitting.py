@@ -71,9 +71,9 @@ class _Watched(Demo):
         object.__setattr__(self, "_read", read)
 
     def __getattribute__(self, name: str) -> Any:
-        if name == "target":
+        if name in ("target", "rationale"):
             self._read.add(self.id)
         return Demo if name == "__class__" else super().__getattribute__(name)
 
     def __reduce_ex__(self, _: object) -> tuple[Any, ...]:
-        return Demo, (self.id, self.text, self.target, self.choices)
+        return Demo, (self.id, self.text, self.target, self.choices, self.rationale)

@@ -36,9 +36,7 @@ def asker(trials: Sequence[Trial], model: Model, spent: Spent | None = None) -> 
 
 def predictions_of(trial: Trial, answers: Mapping[Request, Answer]) -> list[Prediction]:
     return [
-        predict(
-            trial.protocol.scoring, row.query.choices, [answers[request] for request in built.requests], trial.reader
-        )
+        predict(trial.protocol.scoring, row.query, [answers[request] for request in built.requests], trial.reader)
         for row, built in zip(trial.task.rows, trial.built, strict=True)
     ]
 

@@ -162,6 +162,10 @@ def forecast(trials: Sequence[Trial], model: Model) -> Forecast:
         cost=prices.of(Usage.total(map(model.usage, missing))) + encoding.cost + grading.cost if prices else None,
         encoder_requests=encoding.requests,
         judge_requests=grading.requests,
+        texts_per_row=max(
+            (len(request.choices) + 1 for request in missing if isinstance(request, Scoring) and model.is_served),
+            default=0,
+        ),
         methods=list(_methods(trials, cached, model, prices)) if prices else [],
     )
 

@@ -12,12 +12,13 @@ from kshot.io.content import decode, read_bytes
 from kshot.io.limits import YAML_BYTES
 from kshot.io.yaml import read_yaml
 from kshot.lists import each_once, listed
+from kshot.models.server.chat_apis import with_known_chat
 from kshot.settings import KEY_VARIABLE, ModelSettings, Settings
 
 _OF_THE_COMMAND = {"max_requests", "max_spend", "encoder_price", "trust_remote_code", "ask_again", "processes"}
 _KEYS = [field.name for field in fields(ModelSettings) if field.name not in _OF_THE_COMMAND]
 _KEYS += ["scoring", "max_tokens", "max_new_tokens"]
-_ONLY_LOCAL, _ONLY_SERVED = ("dtype",), ("tokenizer", "request")
+_ONLY_LOCAL, _ONLY_SERVED = ("dtype",), ("tokenizer", "request", "header")
 
 
 class Setup(NamedTuple):
@@ -36,7 +37,7 @@ def setups_of(options: Mapping[str, Any]) -> list[Setup]:
     entries = [{"model": name} for name in listed(shared.pop("model", []))] + _entries(shared.pop("models", None))
     each_once("system prompt", [repr(system) for system in systems])
     models = _with_own_keys([_merged(shared, entry) for entry in entries or [{}]], entries or [{}])
-    grid = [[Settings.of(model, system=system) for system in systems] for model in models]
+    grid = [[Settings.of(with_known_chat(model), system=system) for system in systems] for model in models]
     names = [own[0].model.model for own in grid]
     if len({(own[0].model, own[0].prompt.scoring) for own in grid}) < len(grid):
         raise KshotError(f"A model is given twice with the same settings, among {', '.join(names)}. Give each once.")
@@ -101,7 +102,7 @@ def _merged(shared: Mapping[str, Any], entry: Mapping[str, Any]) -> dict[str, An
 
 
 def _with_own_keys(models: list[dict[str, Any]], entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """With several servers, the command's key goes only to the one that the command itself names."""
+    """With several servers, the command's key and headers go only to the one that the command itself names."""
     if len({urlsplit(model["base_url"]).netloc for model in models if model.get("base_url")}) < 2:
         return models
     for model, entry in zip(models, entries, strict=True):
@@ -112,4 +113,6 @@ def _with_own_keys(models: list[dict[str, Any]], entries: list[dict[str, Any]]) 
                     "If that model needs a key, add `key_variable` to it."
                 )
             model["key_variable"] = ""
+        if entry.get("base_url") and "header" not in entry:
+            model.pop("header", None)
     return models

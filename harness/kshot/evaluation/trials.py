@@ -14,6 +14,7 @@ from kshot.io.progress import progress
 from kshot.models.base import Answer, Model, Request
 from kshot.models.cache import Spent
 from kshot.models.meter import Charge, Usage
+from kshot.models.server.chat_apis import prefer_chat
 from kshot.models.server.fields import cap_of
 from kshot.pipeline import Pipeline
 from kshot.plugin import Demo, Retriever
@@ -178,6 +179,8 @@ def _may_reason(task: Task, settings: PromptSettings, model: Model) -> bool:
 
 
 def _builder(task: Task, model: Model, settings: PromptSettings) -> PromptBuilder:
+    if task.template.conversation == "turns" or task.definition.tools or "tools" in model.request:
+        prefer_chat(model.settings)
     settings = replace(settings, reading=rule_for(settings.reading, task.pool))
     return PromptBuilder(task.definition, task.template, model.tokenizer, settings)
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from kshot.errors import KshotError, unknown
@@ -23,6 +23,10 @@ def give_columns(count: int) -> str:
     return f"`--columns {','.join('abcdefgh'[:count])}{',...' * (count > 8)}`"
 
 
+class Faulty(str):
+    """A spreadsheet's error, such as #DIV/0!. It may be copied, but not used."""
+
+
 @dataclass(frozen=True)
 class Frame:
     """`numbers[i]` is the line (or whatever `unit` says) on which `rows[i]` starts. A missing cell is None."""
@@ -33,6 +37,7 @@ class Frame:
     numbers: Sequence[int]
     unit: str = "line"
     advice: str = ""  # for someone who asks for a column that is not there
+    classes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by column, what its numbers stand for
 
     def place(self, index: int) -> str:
         return f"{self.name}, {self.unit} {self.numbers[index]}"

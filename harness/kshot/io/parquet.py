@@ -5,6 +5,7 @@ from typing import Any
 
 from kshot.errors import KshotError, first_line
 from kshot.io import limits
+from kshot.io.calls import parsed
 from kshot.io.frame import Frame
 
 _BATCH = 128  # rows; small, because one stored value may stand for any number of copies
@@ -20,7 +21,24 @@ def read_parquet(data: bytes, name: str) -> Frame:
         rows = [row for batch in _batches(file, name) for row in batch.to_pylist()]
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise KshotError(f"{name} cannot be read as Parquet ({first_line(error)}). Export it again.") from None
-    return Frame(name, file.schema_arrow.names, rows, range(1, len(rows) + 1), "row")
+    return Frame(name, file.schema_arrow.names, rows, range(1, len(rows) + 1), "row", classes=_classes(file))
+
+
+def _classes(file: Any) -> dict[str, list[str]]:
+    """The names of each ClassLabel, or list of them, as the datasets library saves them."""
+    match parsed((file.schema_arrow.metadata or {}).get(b"huggingface", b"").decode(errors="replace")):
+        case {"info": {"features": dict(features)}}:
+            return {column: names for column, feature in features.items() if (names := _names(feature))}
+    return {}
+
+
+def _names(feature: Any) -> list[str]:
+    match feature:
+        case {"_type": "ClassLabel", "names": list(names)}:
+            return list(map(str, names))
+        case {"feature": item} | [item]:
+            return _names(item)
+    return []
 
 
 def _check_declared(file: Any, name: str) -> None:

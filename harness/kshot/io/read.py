@@ -27,11 +27,12 @@ def read_table(
     columns: Sequence[str] | None = None,
     encoding: str | None = None,
     split: str | None = None,
+    whole_chats: bool = False,
 ) -> Frame:
     """The rows of a file in any of FORMATS, gzipped or not. Naming `wanted` columns helps to find the header.
 
     `columns` names the cells of rows that have no names. `split` is a key of a JSON object or a workbook's sheet,
-    which `path` may also give, as in data.json:train.
+    which `path` may also give, as in data.json:train. Without `whole_chats`, a conversation gives its first exchange.
     """
     if split is None and (both := _WITH_SPLIT.fullmatch(str(path))) and _parts(path)[1] not in FORMATS:
         path, split = Path(both[1]), both[2]
@@ -41,13 +42,13 @@ def read_table(
         remedy = "Unpack it" if extension == "zip" else f"Save it as {', '.join(FORMATS)}"
         raise KshotError(f"{name}: the extension names no format that is read. {remedy}.")
     if extension == "parquet":
-        return with_turns(read_parquet(data, name), wanted)
+        return with_turns(read_parquet(data, name), wanted, whole_chats)
     if extension == "xlsx":
         return read_xlsx(data, name, wanted, columns, split)
     text = decode(data, name, encoding)
     if extension in ("csv", "tsv", _TEXT):
         return read_delimited(text, name, "," if extension == "csv" else "\t", wanted, columns)
-    return with_turns(read_json(text, name, extension != "json", wanted, columns, split), wanted)
+    return with_turns(read_json(text, name, extension != "json", wanted, columns, split), wanted, whole_chats)
 
 
 def find_table(folder: Path, stem: str) -> Path:

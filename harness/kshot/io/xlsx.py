@@ -5,15 +5,17 @@ import io
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from kshot.errors import KshotError, first_line, log, unknown
 from kshot.io import limits
-from kshot.io.frame import Frame, names_all
+from kshot.io.frame import Faulty, Frame, fold, names_all
 from kshot.io.grid import GUARD, HEAD, CellRow, from_header, is_empty, to_table
 
 _PLAIN_FORMATS = ("General", "@", "0")
+_ERROR = "\0"  # marks a cell while the table is made. No workbook can hold it.
 _STRICT = b"purl.oclc.org/ooxml/spreadsheetml/main"  # in that namespace openpyxl finds no sheet
 
 
@@ -29,7 +31,19 @@ def read_xlsx(
         raise KshotError(
             f"{name} cannot be read as an Excel workbook ({first_line(error)}). Save it as .xlsx, with no password."
         ) from None
-    return to_table(from_header(records, name, "row", wanted, columns), name, "row")
+    return _with_errors(to_table(from_header(records, name, "row", wanted, columns), name, "row"), wanted)
+
+
+def _with_errors(table: Frame, wanted: Sequence[str]) -> Frame:
+    """An error such as #DIV/0! is refused only in a column that is wanted."""
+    rows, used = [dict(row) for row in table.rows], set(map(fold, wanted))
+    for index, row in enumerate(rows):
+        for column in [column for column, cell in row.items() if cell and cell.startswith(_ERROR)]:
+            _, place, error = row[column].split(_ERROR)
+            if not wanted or fold(column) in used:
+                raise KshotError(f"{table.place(index)}: cell {place} is the error {error}. Correct it.")
+            row[column] = Faulty(error)
+    return replace(table, rows=rows)
 
 
 def _read_workbook(data: bytes, name: str, wanted: Sequence[str], title: str | None) -> list[CellRow]:
@@ -100,14 +114,15 @@ def _read_sheet(sheet: Any, name: str) -> tuple[list[CellRow], set[str]]:
     size = 0
     for number, row in _rows(sheet, name):
         for cell in row:
-            if cell.data_type == "e":
-                raise KshotError(f"{name}, row {number}: cell {cell.coordinate} is the error {cell.value}. Correct it.")
             if cell.value is None:
                 if cell.data_type == "n" and hasattr(cell, "coordinate"):
                     valueless.add(cell.coordinate)
             elif cell.data_type in ("n", "d") and cell.number_format not in _PLAIN_FORMATS:
                 formatted.setdefault(cell.column, cell)
-        cells = [_text(cell.value) for cell in row]
+        cells = [
+            _ERROR.join(["", cell.coordinate, cell.value]) if cell.data_type == "e" else _text(cell.value)
+            for cell in row
+        ]
         if (length := sum(map(len, cells))) > limits.ROW_CHARACTERS:
             raise limits.too_long(f"{name}, row {number}")
         limits.check_size(f"{name}, once decompressed,", size := size + length, limits.FILE_BYTES)

@@ -12,6 +12,7 @@ from kshot.data.task import Example
 from kshot.errors import KshotError, log
 
 MOST_NEW_TOKENS = 512  # half of GPT-2's context
+_TOKENS_OF_A_WRAPPING = 32
 
 # No tokenizer is known yet. Matched against UTF-8 bytes, this finds more tokens than most of them do.
 _TOKEN = re.compile(rb" ?[A-Za-z]{1,4}| ?\S|\s")
@@ -28,9 +29,17 @@ def with_decoding(
 
 
 def decoding_for(
-    kind: str, template: Template, answers: Sequence[str], pool_answers: Sequence[str], cap: int | None = None
+    kind: str,
+    template: Template,
+    answers: Sequence[str],
+    pool_answers: Sequence[str],
+    cap: int | None = None,
+    wrapped: bool = False,
 ) -> Decoding:
-    """`kind` is that of the answers. An output stops at the first part of what follows an answer that none holds."""
+    """`kind` is that of the answers. An output stops at the first part of what follows an answer that none holds.
+
+    An answer is `wrapped` where a schema or a tool call may put more around it.
+    """
     before, _, after = literals(template.demonstration)
     gap = after + template.separator
     stops = [
@@ -38,7 +47,7 @@ def decoding_for(
         gap.removesuffix("\n") if gap.strip() else gap,
         gap + before.rstrip(),
     ]
-    if kind == "json":  # models indent it over several lines
+    if kind in ("json", "call"):  # models indent it over several lines
         stops = stops[1:] if gap != "\n" else stops[2:]
     elif kind == "number" and not all(map(is_number, pool_answers)):  # and leave empty lines in their working
         stops = stops[2:]
@@ -48,7 +57,8 @@ def decoding_for(
             "The template has nothing after an answer by which to tell where it ends. Give it a `separator` that no "
             'answer holds, such as "\\n###\\n", or give the task a `decoding`.'
         )
-    decoding = Decoding(stop=[stop], max_new_tokens=cap or _token_cap(pool_answers))
+    spare = template.reasoning + (_TOKENS_OF_A_WRAPPING if wrapped else 0)
+    decoding = Decoding(stop=[stop], max_new_tokens=cap or token_cap(pool_answers) + spare)
     log.info(f"An output ends at {stop!r} or after {decoding.max_new_tokens} tokens.")
     return decoding
 
@@ -62,7 +72,7 @@ def separator_for(answers: Sequence[str]) -> str:
     return next(rule for rule in rules if not any(rule in answer for answer in broken)) + "\n"
 
 
-def _token_cap(pool_answers: Sequence[str]) -> int:
+def token_cap(pool_answers: Sequence[str]) -> int:
     """Room for 99% of the pool's answers. Every prompt reserves it, so a few very long ones must not set it."""
     by_length = sorted((answer.encode() for answer in pool_answers), key=len)
     longest_covered = by_length[: math.ceil(0.99 * len(by_length))][-1000:]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from statistics import median
-from typing import Any
 
 from kshot.data.answers import LABEL_METRICS, METRICS, NO_LABELS, is_number
 from kshot.data.cells import Lookup, label_key
@@ -18,14 +17,17 @@ from kshot.io.frame import Frame, fold
 from kshot.io.read import read_table
 from kshot.loading import splits
 from kshot.loading.copies import with_originals
-from kshot.loading.decoding import decoding_for, separator_for
+from kshot.loading.decoding import decoding_for, separator_for, token_cap
+from kshot.loading.own_cells import Shape, shaped
 from kshot.loading.own_labels import declared_labels, suited_to, with_labels, with_sets
 from kshot.loading.rows import examples
+from kshot.loading.schemas import schema_for
 from kshot.loading.times import moments
 from kshot.settings import DataSettings
 from kshot.tasks.metrics import load_metrics
 
 _SHORT_ANSWER = 4  # words
+_PLAIN = Shape()
 
 
 def load_files(files: Files, settings: DataSettings, start: Path = Path()) -> Task:
@@ -33,13 +35,16 @@ def load_files(files: Files, settings: DataSettings, start: Path = Path()) -> Ta
         if value is not None:
             raise KshotError(f"`{flag}` is for named tasks and does not apply to `--pool`. Remove it.")
     tables = [_table(files, path) for path in dict.fromkeys([files.pool, files.eval]) if path is not None]
+    files, tables, shape = (files, tables, _PLAIN) if files.literal else shaped(files, tables)
     files, delimiter = recognised(files, tables)
-    parts = [_examples(files, table, delimiter) for table in tables]
+    parts = [
+        _examples(files, table, delimiter, shape, files.rationale if table is tables[0] else None) for table in tables
+    ]
     grouping = settings.near_copies == "group"
     if grouping:
         parts = list(splits.as_given(*parts)) if parts[1:] else [with_originals(parts[0])]
     train, test = _split(files, tables[0], parts[0]) if files.eval is None else (parts[0], parts[-1])
-    definition, train, test = define(files, train, test)
+    definition, train, test = define(files, train, test, shape)
     if definition.kind == "generation" and definition.answers in ("text", "json") and not (files.eval or files.group):
         splits.warn_of_repeated_answers(files, train, test)
     pool, rows, originals = sample(train, test, settings)
@@ -59,7 +64,9 @@ def _split(files: Files, table: Frame, rows: list[Example]) -> splits.Split:
 
 def _table(files: Files, path: str | Path) -> Frame:
     wanted = [*input_columns(files), files.target]
-    table = read_table(Path(path).expanduser(), wanted, columns=files.columns, encoding=files.encoding)
+    table = read_table(
+        Path(path).expanduser(), wanted, columns=files.columns, encoding=files.encoding, whole_chats=not files.literal
+    )
     for name in filter(None, [*wanted, files.group, files.time]):
         table.column(name)
     if not table.rows:
@@ -70,7 +77,7 @@ def _table(files: Files, path: str | Path) -> Frame:
     return table
 
 
-def _examples(files: Files, table: Frame, delimiter: str | None) -> list[Example]:
+def _examples(files: Files, table: Frame, delimiter: str | None, shape: Shape, rationale: str | None) -> list[Example]:
     """Checked rows with their answers as a generation task has them."""
     inputs = input_columns(files)
     columns = {f"input{number}": table.column(name) for number, name in enumerate(inputs, 1)}
@@ -81,9 +88,11 @@ def _examples(files: Files, table: Frame, delimiter: str | None) -> list[Example
         group=None if group == target else group,  # an answer may be an object, which no other group is
         optional=[*columns] if inputs[1:] else [],
         delimiter=delimiter,
+        references=target if files.answers == "any" else None,
+        rationale=rationale and table.column(rationale),
         drop_empty=bool(files.drop_empty),
     )
-    definition = as_typed(files)
+    definition = _as_typed(files, shape)
     if not (rows := examples(table, definition, definition.templates[TEMPLATE], source)):
         raise KshotError(f"No row of {table.name} has both an input and an answer. Check `--input` and `--target`.")
     if not group:
@@ -91,7 +100,9 @@ def _examples(files: Files, table: Frame, delimiter: str | None) -> list[Example
     return [row._replace(group=label_key(row.references[0] if group == target else row.group)) for row in rows]
 
 
-def define(files: Files, train: list[Example], test: list[Example]) -> tuple[Definition, list[Example], list[Example]]:
+def define(
+    files: Files, train: list[Example], test: list[Example], shape: Shape = _PLAIN
+) -> tuple[Definition, list[Example], list[Example]]:
     """The task that rows with their answers as typed amount to, and those rows as it has them."""
     if files.cut:
         log.info(f"An input of over {CUT_SHARE:.0%} of the token budget is cut to that, and keeps its {files.cut}.")
@@ -100,12 +111,12 @@ def define(files: Files, train: list[Example], test: list[Example]) -> tuple[Def
         labels, train, test = with_sets(train, test, declared)
         empty = len({row.place for row in (*train, *test) if row.references == (NO_LABELS,)})
         log.info(f"There are {len(labels):,} labels. {empty:,} row(s) have none, which is shown as `{NO_LABELS}`.")
-        definition = _generation(files, train, test, labels if 2 <= len(labels) <= MOST_LABELS else [])
+        definition = _generation(files, shape, train, test, labels if 2 <= len(labels) <= MOST_LABELS else [])
         return _with_declared(definition, declared, None), train, test
     if _kind(files, [*train, *test]) == "generation":
-        return _generation(files, train, test, []), train, test
+        return _generation(files, shape, train, test, []), train, test
     train, test = with_labels(train, test, declared)
-    return _with_declared(_classification(files, train[0].choices), declared, files.abstain), train, test
+    return _with_declared(_classification(files, shape, train), declared, files.abstain), train, test
 
 
 def _with_declared(task: Definition, declared: Mapping[str, str], abstain: str | None) -> Definition:
@@ -117,7 +128,7 @@ def _with_declared(task: Definition, declared: Mapping[str, str], abstain: str |
 
 def input_text(files: Files) -> Callable[[Sequence[str]], str]:
     """Joins the cells of a row's input columns as the task does."""
-    pattern = _template(files).input
+    pattern = _template(files, _PLAIN).input
     return lambda cells: fill(pattern, {f"input{number}": cell for number, cell in enumerate(cells, 1)})
 
 
@@ -135,19 +146,27 @@ def _kind(files: Files, rows: Sequence[Example]) -> str:
     return kind
 
 
-def _classification(files: Files, labels: Sequence[str]) -> Definition:
+def _classification(files: Files, shape: Shape, train: Sequence[Example]) -> Definition:
+    """A label is said of a conversation, and is no reply to it."""
     decoding = Decoding(max_new_tokens=files.max_new_tokens) if files.max_new_tokens else None
-    return _definition(files, LABEL_METRICS, kind="classification", labels=list(labels), decoding=decoding)
+    shape = shape._replace(conversation=shape.conversation and "transcript", indented=False)
+    template = _template(files, shape, train, separator_for([row.rationale for row in train]))
+    keys = {"kind": "classification", "labels": list(train[0].choices), "decoding": decoding, "tools": shape.tools}
+    return own_definition(template, files.instruction, metrics=LABEL_METRICS, **keys)
 
 
-def _generation(files: Files, train: Sequence[Example], test: Sequence[Example], labels: list[str]) -> Definition:
+def _generation(
+    files: Files, shape: Shape, train: Sequence[Example], test: Sequence[Example], labels: list[str]
+) -> Definition:
     rows, shown = [*train, *test], [row.references[0] for row in train]
-    answers = files.answers or ("number" if are_numbers(rows) else "text")
+    answers = "text" if files.answers == "any" else files.answers or ("number" if are_numbers(rows) else "text")
     golds = [row.references[0] for row in rows]
-    separator = separator_for(golds)
-    decoding = decoding_for(answers, _template(files, separator), golds, shown, files.max_new_tokens)
-    metrics = _metrics(answers, shown)
-    return _definition(files, metrics, separator, kind="generation", answers=answers, labels=labels, decoding=decoding)
+    shape = shape._replace(conversation=shape.conversation and "transcript") if answers == "set" else shape
+    template = _template(files, shape, train, separator_for([*golds, *(row.rationale for row in train)]))
+    schema = "" if files.literal or files.rationale else schema_for(answers, shown, labels)
+    decoding = decoding_for(answers, template, golds, shown, files.max_new_tokens, bool(schema) or answers == "call")
+    keys = {"answers": answers, "labels": labels, "decoding": decoding, "tools": shape.tools, "reply_schema": schema}
+    return own_definition(template, files.instruction, kind="generation", metrics=_metrics(answers, shown), **keys)
 
 
 def _metrics(answers: str, shown: Sequence[str]) -> list[str]:
@@ -160,23 +179,26 @@ def _metrics(answers: str, shown: Sequence[str]) -> list[str]:
     return METRICS[answers]
 
 
-def _template(files: Files, separator: str = "\n\n") -> Template:
+def _template(files: Files, shape: Shape, train: Sequence[Example] = (), separator: str = "\n\n") -> Template:
     captions = [_caption(name) for name in input_columns(files)]
     # Slots are numbered, because a column's name may hold braces.
     text, shown = "\n".join(f"{caption}: {{input{number}}}" for number, caption in enumerate(captions, 1)), "{input}"
     if len(captions) == 1:  # retrievers then see the text without its caption
-        text, shown = "{input1}", f"{captions[0]}: {{input}}"
+        text, shown = "{input1}", "{input}" if shape.conversation else f"{captions[0]}: {{input}}"
+    rationales = [row.rationale for row in train if row.rationale]
+    if files.rationale and train and not rationales:
+        raise KshotError(f"No row of the pool has anything in the column {files.rationale!r}. Check --rationale.")
+    gap = "\n" if shape.indented else " "  # so that the lines of an answer stand in line
     return Template(
         input=text,
-        demonstration=f"{shown}\n{_caption(files.target)}: {{target}}",
+        demonstration=f"{shown}\n{_caption(files.rationale or files.target)}:{gap}{{target}}",
         separator=separator,
         preamble=files.instruction,
         cut=Cut.model_validate(files.cut) if files.cut else None,
+        conversation=shape.conversation,
+        indented=shape.indented,
+        reasoning=2 * token_cap(rationales) if rationales and not files.max_new_tokens else int(bool(rationales)),
     )
-
-
-def _definition(files: Files, metrics: list[str], separator: str = "\n\n", **by_kind: Any) -> Definition:
-    return own_definition(_template(files, separator), files.instruction, metrics=metrics, **by_kind)
 
 
 def _caption(column: str) -> str:
@@ -185,7 +207,11 @@ def _caption(column: str) -> str:
     return words.capitalize().replace("{", "{{").replace("}", "}}")
 
 
-def as_typed(files: Files) -> Definition:
+def _as_typed(files: Files, shape: Shape) -> Definition:
     """A task that takes each answer as it was typed, or as `answers` has it, for rows whose kind is not yet known."""
-    decoding = Decoding(stop=[], max_new_tokens=1)
-    return _definition(files, ["exact-match"], kind="generation", answers=files.answers or "text", decoding=decoding)
+    answers, decoding = (
+        files.answers if files.answers not in (None, "any") else "text",
+        Decoding(stop=[], max_new_tokens=1),
+    )
+    keys = {"kind": "generation", "answers": answers, "decoding": decoding, "metrics": ["exact-match"]}
+    return own_definition(_template(files, shape), files.instruction, **keys)

@@ -6,7 +6,18 @@ from functools import cache
 from typing import Any
 
 from kshot.data.answers import NO_LABELS, read_json, read_number, read_set, show_json, show_set
-from kshot.data.cells import CellError, EmptyCellError, Lookup, members, one_line, required, structure, text, texts
+from kshot.data.cells import (
+    CellError,
+    EmptyCellError,
+    Lookup,
+    indented,
+    members,
+    one_line,
+    required,
+    structure,
+    text,
+    texts,
+)
 from kshot.data.definition import Definition, Template
 from kshot.data.pattern import fill, slots
 from kshot.data.sources import Preprocessor, Source
@@ -74,7 +85,7 @@ class _Reader:
     def __init__(self, definition: Definition, template: Template, source: Source) -> None:
         self.notes: dict[str, list[str]] = defaultdict(list)  # what to warn of -> the places where it happened
         self._definition = definition
-        self._source = source
+        self._source, self._indented = source, template.indented
         self._pattern = source.input or template.input
         self._columns = {slot: source.columns.get(slot, slot) for slot in slots(self._pattern)}
         self._preprocessor = _preprocessor(source.preprocessor) if source.preprocessor else None
@@ -93,10 +104,11 @@ class _Reader:
             self.notes["left out as unlabelled"].append(place)
             return None
         question, group = self._input(cells), text(cells[self._source.group]) if self._source.group else ""
+        rationale = text(cells[self._source.rationale]) if self._source.rationale else ""
         if self._definition.kind == "classification":
-            return Example(question, (self._word[target],), self._words, place, group)
+            return Example(question, (self._word[target],), self._words, place, group, rationale=rationale)
         if self._definition.kind == "generation":
-            return Example(question, self._references(cells, target, place), (), place, group)
+            return Example(question, self._references(cells, target, place), (), place, group, rationale=rationale)
         options = self._options(cells)
         choices = tuple(dict.fromkeys(options))
         if len(choices) < len(options):
@@ -118,6 +130,8 @@ class _Reader:
     def _target(self, cells: _Cells) -> str:
         """The answer's cell as text. That of a generation task is as a prompt shows it."""
         column, answers = self._source.target, self._definition.answers
+        if column == self._source.references:
+            return required({column: next(iter(self._alternatives(cells[column])), "")}, column)
         if answers in ("set", "json") and (value := structure(cells[column])) is not None:
             return self._set(members(value)) if answers == "set" else _json(value)
         if answers == "set" and not self._source.drop_empty and not text(cells[column]):
@@ -131,7 +145,13 @@ class _Reader:
             raise CellError(
                 f"the answer {quoted(target)} holds no number written as 1234.5. Correct it or remove the row"
             )
-        return target
+        return indented(cells[column]) if self._indented and isinstance(cells[column], str) else target
+
+    def _alternatives(self, cell: Any) -> list[str]:
+        """In the target's own column, a single answer need not be in a list."""
+        if self._source.references == self._source.target and not self._source.delimiter:
+            cell = [cell] if (found := structure(cell)) is None else found
+        return list(filter(None, texts(cell, self._source.delimiter)))
 
     def _set(self, labels: Sequence[str]) -> str:
         shown = show_set(labels)
@@ -153,7 +173,7 @@ class _Reader:
             if stop in target:
                 note = f"have a target that no model can produce, because decoding stops at the {stop!r} inside it"
                 self.notes[note].append(place)
-        others = texts(cells[self._source.references], self._source.delimiter) if self._source.references else []
+        others = self._alternatives(cells[self._source.references]) if self._source.references else []
         # Repeated references stay, because SARI weighs a phrase by the number of references that have it.
         if target in others:
             others.remove(target)

@@ -14,6 +14,8 @@ from kshot.settings import ModelSettings
 
 
 class Message(NamedTuple):
+    """For a server, the role `call` has the assistant's tool calls as JSON, and `tool` a result."""
+
     role: str
     content: str
 
@@ -34,7 +36,8 @@ class Dialect(NamedTuple):
     cap: str = "max_tokens"  # the name of the cap on the output
     stop: bool = True  # whether it is sent stop strings
     penalties: bool = False  # whether it is told to turn its penalties off
-    schema: bool = False  # whether it is asked to hold a reply to the labels
+    schema: bool = False  # whether it is asked to hold a reply to the labels, or to a schema
+    greedy: bool = True  # whether it takes a temperature of 0
 
 
 class Receipt(NamedTuple):
@@ -73,7 +76,7 @@ class Generation:
 
     With `whole` it asks for a reply that a reader will take apart. Nothing is removed from that. A conversation's
     goes on to the end of the turn, and plain text at least to a stop string that comes after the answer.
-    A server that can hold its reply to `labels` is asked to.
+    A server that can hold its reply to `labels` or a `schema` is asked to. That and the `tools` are JSON.
     """
 
     prompt: Prompt
@@ -81,6 +84,8 @@ class Generation:
     max_new_tokens: int
     whole: bool = False
     labels: tuple[str, ...] = ()
+    schema: str = ""
+    tools: str = ""
 
     def finished(self, text: str) -> bool:
         """Whether the model may stop after this text."""

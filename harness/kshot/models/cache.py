@@ -103,6 +103,7 @@ class CachedModel:
             question = [request.stop, request.max_new_tokens]
             question += ["whole"] if request.whole else []
             question += [request.labels] if request.labels and self._model.is_served else []
+            question += [request.schema, request.tools] if request.schema or request.tools else []
         prompt = self._model.tokenizer.render(request.prompt)
         return digest(self._model.identity, isinstance(request.prompt, str), prompt, question)
 

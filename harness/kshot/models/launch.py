@@ -80,6 +80,8 @@ def _check_launch(settings: ModelSettings, launched: int) -> None:
 def _join(count: int, cpu: bool) -> ProcessGroup:
     # Without cpu=True, accelerate lets each CPU process believe that it is the only one.
     state = PartialState(cpu=cpu)
+    if state.num_processes != count and not cpu and "LOCAL_RANK" not in os.environ:
+        raise KshotError("accelerate reads MPI's variables only on a CPU. On GPUs, start kshot with `torchrun`.")
     if state.num_processes != count:
         raise KshotError(
             f"The environment has a world size of {count}, but accelerate sees {state.num_processes}. "
@@ -117,8 +119,10 @@ def _environment(count: int) -> dict[str, object]:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     place = {"rank": 0, "local_rank": 0, "world_size": count, "local_world_size": count}
-    loopback = "lo0" if sys.platform == "darwin" else "lo"
-    return {"master_addr": "127.0.0.1", "master_port": port, "gloo_socket_ifname": loopback, **place}
+    loopback = {"darwin": "lo0", "win32": None}.get(sys.platform, "lo")  # on Windows, gloo finds one itself
+    return {"master_addr": "127.0.0.1", "master_port": port, **place} | (
+        {"gloo_socket_ifname": loopback} if loopback else {}
+    )
 
 
 def _worker(rank: int) -> subprocess.Popen[bytes]:

@@ -116,7 +116,7 @@ def loading(name: str) -> Iterator[None]:
 def is_out_of_memory(error: BaseException) -> bool:
     """Only CUDA's has a kind of its own. On a CPU or Apple's GPU, torch raises a RuntimeError."""
     named = type(error).__name__ == "OutOfMemoryError" or isinstance(error, MemoryError)
-    return named or any(words in str(error) for words in ("out of memory", "allocate memory"))
+    return named or any(words in str(error) for words in ("out of memory", "allocate memory", "not enough memory"))
 
 
 def _folder_digest(folder: Path, digest_of: Callable[[Path], str]) -> str:

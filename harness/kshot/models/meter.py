@@ -82,7 +82,6 @@ class Bill(NamedTuple):
     estimated: bool  # unless a server counted them all
     cost: float | None  # None without prices
     requests: int
-    cached_tokens: int  # of the input, read from a server's cache
 
 
 Payment = Literal["model", "cache", "unpaid cache"]
@@ -113,7 +112,7 @@ class Meter:
         if self.prices is None and self.settings.base_url is None and self.computed.usage == Usage():
             return None
         usage = self.computed.usage
-        return Bill(usage.input, usage.output, usage.estimated, self._cost(), self.computed.requests, usage.cached)
+        return Bill(usage.input, usage.output, usage.estimated, self._cost(), self.computed.requests)
 
     def is_new(self, key: Hashable) -> bool:
         """Whether the job needs this answer for the first time. A second time costs nothing."""

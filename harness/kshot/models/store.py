@@ -92,7 +92,8 @@ class Database:
         except (sqlite3.Error, OSError) as error:
             raise KshotError(
                 f"Cannot use the cache {self.path}: {error}. If the disk is full, free some space (see `kshot cache`); "
-                "or set KSHOT_CACHE to another folder. What is already cached is safe, and the same command "
+                "or set KSHOT_CACHE to another folder, on a local disk if this is a network's, which may lack locks. "
+                "What is already cached is safe, and the same command "
                 "continues from there."
             ) from error
 

@@ -29,6 +29,7 @@ class Demo:
     text: str
     target: str
     choices: tuple[str, ...] = ()
+    rationale: str = field(default="", repr=False)  # the reasoning that a prompt shows before the target
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,7 +144,7 @@ class Context:
     seed: int
     _models: Models
     _kept: dict[str, NDArray[Any]] | None = field(default=None, compare=False, repr=False)
-    answers: str = field(default="text", kw_only=True)  # "text", "number", "json", or "set" for several labels
+    answers: str = field(default="text", kw_only=True)  # "text", "number", "json", "call", or "set" of labels
     # The task's labels, each with its description or "". The one for an input that fits none is not among them.
     labels: Mapping[str, str] = field(default_factory=dict, kw_only=True, compare=False)
     ridge: Ridge = field(default="chosen", kw_only=True)  # how a `KernelRidge` gets its settings

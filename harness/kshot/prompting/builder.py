@@ -10,11 +10,14 @@ from typing import NamedTuple
 from kshot.data.definition import Definition, Template
 from kshot.data.pattern import literals
 from kshot.errors import KshotError
+from kshot.io.calls import calls_in
 from kshot.io.hashing import seeded
 from kshot.models.base import Generation, Message, Prompt, Request, Scoring, Tokenizer
+from kshot.models.server.tokenizer import ServerTokenizer
 from kshot.plugin import Demo, Query
+from kshot.prompting.conversation import arranged, tools_of, turns_for
 from kshot.prompting.label_list import descriptions_of, label_list
-from kshot.prompting.reader import Reader, stop_strings
+from kshot.prompting.reader import FINAL_ANSWER, Reader, next_example, stop_strings
 from kshot.settings import PromptSettings
 
 CONTENT_FREE_INPUTS = ("N/A", "[MASK]", "")
@@ -22,6 +25,8 @@ _SPARE_TOKENS_FOR_A_LABEL = 8
 _SPARE_TOKENS_IN_A_TURN = 32  # which ends by itself, and may put a sentence or a JSON object around the label
 REASONING_TOKENS = 4096
 _FINISHED = Message("assistant", "")
+_TOOLS = 'To call one of these tools, answer with {"name": ..., "arguments": {...}}:'
+_REASON_FIRST = f"Reason first, and then give the answer on a last line that starts with {FINAL_ANSWER}"
 _GUESSES = 5
 _CHARACTERS_PER_TOKEN = 4.0
 _LAYOUT = 20  # about the characters that a template adds to a demonstration
@@ -63,7 +68,8 @@ class _Layout(NamedTuple):
 class PromptBuilder:
     def __init__(self, task: Definition, template: Template, tokenizer: Tokenizer, settings: PromptSettings) -> None:
         self._task, self._template, self.tokenizer, self.settings = task, template, tokenizer, settings
-        self.scoring = "generation" if task.kind == "generation" else settings.scoring
+        self.scoring = "generation" if task.kind == "generation" or template.reasoning else settings.scoring
+        self._native_calls = isinstance(tokenizer, ServerTokenizer) and tokenizer.chat
         if self.scoring == "calibrated" and task.kind != "classification":
             raise KshotError(f"Calibration needs a fixed set of labels, and {task.name} has none. Use --scoring mean.")
         self.budget = settings.max_tokens or tokenizer.context
@@ -81,7 +87,7 @@ class PromptBuilder:
         if settings.shortlist and task.kind != "classification":
             raise KshotError(f"--shortlist needs one label for each row, which {task.name} has not. Leave it out.")
         self._words = task.words(template)
-        self._all_labels = label_list(task, template, self.descriptions, set(self._words)) if self.lists_labels else ""
+        self._all_labels = label_list(task, template, self.descriptions) if self.lists_labels else ""
         self._system = [settings.system] if settings.system else []
         self._shown = cache(self._cut)
 
@@ -143,8 +149,8 @@ class PromptBuilder:
         return PromptBuilder(self._task, self._template, self.tokenizer, settings)
 
     def pairs(self, demos: Sequence[Demo]) -> list[tuple[str, str]]:
-        """Each input, as far as a prompt shows it, with its target."""
-        return [(self._shown(demo.text), demo.target) for demo in demos]
+        """Each input, as far as a prompt shows it, with its target and any reasoning before that."""
+        return [(self._shown(demo.text), self._reasoned(demo)) for demo in demos]
 
     def ordered(self, ranked: Sequence[Demo], seed: int, query_id: str) -> tuple[Demo, ...]:
         if self.settings.order == "random":
@@ -171,14 +177,27 @@ class PromptBuilder:
             flipped = [(target, shown) for shown, target in pairs]
             return tuple(self._scoring(flipped, choice, [text]) for choice in query.choices)
         if self.scoring == "generation":
-            stop = stop_strings(self._task, self._rule, self.tokenizer.chat)
-            whole = self._rule != "literal"
-            # A model that is held to labels which it was never told picks among them blindly.
-            held = self._task.kind == "classification" and self.lists_labels and self.tokenizer.chat and whole
-            labels = (self._shortlist(pairs) or query.choices) if held else ()
-            return (Generation(self._prompt(pairs, text)[0], stop, self._cap(query), whole, labels),)
+            return (self._generation(query, pairs, text),)
         texts = (text, *CONTENT_FREE_INPUTS) if self.scoring == "calibrated" else (text,)
         return tuple(self._scoring(pairs, each, query.choices) for each in texts)
+
+    def _generation(self, query: Query, pairs: Sequence[tuple[str, str]], text: str) -> Generation:
+        task, template, chat, whole = self._task, self._template, self.tokenizer.chat, self._rule != "literal"
+        stop, cap = stop_strings(task, self._rule, chat), self._cap(query)
+        if template.reasoning:
+            stop = () if chat else (next_example(template),)
+            cap += 0 if self.settings.max_new_tokens or task.decoding else template.reasoning
+        # A model that is held to labels which it was never told picks among them blindly.
+        held = chat and whole and not template.reasoning and (self.lists_labels or not task.labels)
+        labels = (self._shortlist(pairs) or query.choices) if held and task.kind == "classification" else ()
+        schema = task.reply_schema if held and self._native_calls else ""
+        tools = ((template.conversation and tools_of(text)) or task.tools) if self._native_calls else ""
+        return Generation(self._prompt(pairs, text)[0], stop, cap, whole, labels, schema, tools)
+
+    def _reasoned(self, demo: Demo) -> str:
+        if not self._template.reasoning:
+            return demo.target
+        return "\n".join(filter(None, [demo.rationale, f"{FINAL_ANSWER} {demo.target}"]))
 
     def _scoring(self, pairs: Sequence[tuple[str, str]], given: str, choices: Sequence[str]) -> Scoring:
         prompt, space = self._prompt(pairs, given)
@@ -204,6 +223,8 @@ class PromptBuilder:
         return self._plain(self._layout, pairs, self._layout.before + given + self._layout.between)
 
     def _turns(self, pairs: Sequence[tuple[str, str]], given: str) -> tuple[Message, ...]:
+        if self._template.conversation == "turns" or self._task.answers == "call":
+            return self._real_turns(pairs, given)
         before, between, _ = self._layout
         questions = [(before + text + between).strip() for text in (*(first for first, _ in pairs), given)]
         turns = [Message("system", text) for text in self._system]
@@ -211,6 +232,18 @@ class PromptBuilder:
         for (_, answer), question in zip(pairs, questions[1:], strict=True):
             turns += [Message("assistant", answer), Message("user", question)]
         return tuple(turns)
+
+    def _real_turns(self, pairs: Sequence[tuple[str, str]], given: str) -> tuple[Message, ...]:
+        """Each demonstration is the exchange that it was, without captions."""
+
+        def asked(text: str, is_query: bool) -> list[Message]:
+            return turns_for(text, is_query) if self._template.conversation == "turns" else [Message("user", text)]
+
+        turns = [Message("system", text) for text in self._system]
+        for text, answer in pairs:
+            is_call = self._task.answers == "call" and calls_in(answer)
+            turns += [*asked(text, False), Message("call" if is_call else "assistant", answer)]
+        return arranged([*turns, *asked(given, True)], self._preamble(pairs), self._native_calls)
 
     def _plain(self, layout: _Layout, pairs: Sequence[tuple[str, str]], unfinished: str) -> tuple[str, str]:
         examples = [layout.before + first + layout.between + second + layout.after for first, second in pairs]
@@ -221,13 +254,17 @@ class PromptBuilder:
     def _preamble(self, pairs: Sequence[tuple[str, str]]) -> list[str]:
         few = self._shortlist(pairs)
         labels = label_list(self._task, self._template, self.descriptions, few) if few else self._all_labels
-        return [part for part in (self._template.preamble, labels) if part]
+        tools = f"{_TOOLS}\n{self._task.tools}" if self._task.tools and not self._native_calls else ""
+        way = _REASON_FIRST if self._template.reasoning else ""
+        return [part for part in (self._template.preamble, tools, labels, way) if part]
 
     def _shortlist(self, pairs: Sequence[tuple[str, str]]) -> tuple[str, ...]:
         """The labels that are shown, and the one that abstains. It is empty where all are listed."""
         if not (self.settings.shortlist and pairs) or self.scoring == "channel":
             return ()
-        shown = {target for _, target in pairs} | {self._task.abstains_with(self._template)}
+        shown = {target.rpartition(f"{FINAL_ANSWER} ")[2] for _, target in pairs} | {
+            self._task.abstains_with(self._template)
+        }
         return tuple(word for word in self._words if word in shown)
 
     def _cut(self, text: str) -> str:

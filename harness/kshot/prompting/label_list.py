@@ -14,8 +14,8 @@ _SEVERAL = f"Answer with all of these labels that apply, separated by commas, or
 _NO_OTHER = "the input fits none of the other labels"
 
 
-def label_list(task: Definition, template: Template, descriptions: Mapping[str, str], words: Container[str]) -> str:
-    """Those labels whose word in the template is among `words`."""
+def label_list(task: Definition, template: Template, descriptions: Mapping[str, str], only: Container[str] = ()) -> str:
+    """Each label in the template's word for it, or `only` those with some of these words."""
     if not task.labels:
         raise KshotError(
             f"{task.name} has no fixed labels to list. Leave out --list-labels and --label-descriptions, "
@@ -25,7 +25,7 @@ def label_list(task: Definition, template: Template, descriptions: Mapping[str, 
     lines = [
         f"- {word}: {descriptions[label]}" if label in descriptions else f"- {word}"
         for label, word in zip(task.labels, task.words(template), strict=True)
-        if word in words
+        if not only or word in only
     ]
     return "\n".join([_SEVERAL if task.answers == "set" else _ONE, *lines])
 

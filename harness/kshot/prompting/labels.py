@@ -58,6 +58,23 @@ def named_label(answer: str, choices: Sequence[str]) -> int | None:
     return named.pop() if len(named) == 1 else None
 
 
+def most_specific(answer: str, choices: Sequence[str]) -> str:
+    """The label `Billing > Refund` for "Billing -> Refund", which would pass for `Billing`. Otherwise the answer."""
+    if exact_label(answer, choices) is not None or (named := named_label(answer, choices)) is None:
+        return answer
+    parent, said = _letters(choices[named]), _letters(answer)
+    children = [
+        choice
+        for choice in choices
+        if _letters(choice).startswith(f"{parent} ") and f" {_letters(choice)} " in f" {said} "
+    ]
+    return max(children, key=len, default=answer)
+
+
+def _letters(text: str) -> str:
+    return " ".join(token for token in _tokens(text) if _WORD.match(token))
+
+
 def exact_label(answer: str, choices: Sequence[str]) -> int | None:
     """The choice that is the whole answer. Case and separators count only where they tell two choices apart."""
     if (text := answer.strip()) in choices:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import log_softmax, logsumexp
 
 from kshot.models.base import Answer, Score
+from kshot.plugin import Query
 from kshot.prompting.reader import Reader, ReplyFault
 
 
@@ -27,12 +28,12 @@ class Prediction(NamedTuple):
         return self.output or ""
 
 
-def predict(scoring: str, choices: Sequence[str], answers: Sequence[Answer], reader: Reader) -> Prediction:
+def predict(scoring: str, query: Query, answers: Sequence[Answer], reader: Reader) -> Prediction:
     """`answers` are to the requests that the prompt builder made for this scoring rule, in their order."""
     if scoring == "generation":
-        reading = reader.read(cast("str", answers[0]), choices)
+        reading = reader.read(cast("str", answers[0]), query.choices, query.text)
         return Prediction(reading.choice, reading.answer, fault=reading.fault)
-    return by_scores(scoring, choices, answers) if all(answers) else Prediction(None, fault="refused")
+    return by_scores(scoring, query.choices, answers) if all(answers) else Prediction(None, fault="refused")
 
 
 def by_scores(scoring: str, choices: Sequence[str], answers: Sequence[Answer]) -> Prediction:

@@ -1,15 +1,20 @@
 """The one reader of replies: from all that a model wrote to its answer, and to the label that this names."""
 
+import json
 import re
+import textwrap
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, cast, get_args
 
+from kshot.data.answers import show_set
 from kshot.data.definition import Definition, Template
 from kshot.data.pattern import literals
+from kshot.io.calls import Call, calls_in, parsed, show_calls
 from kshot.models.base import Answer, Reply, before_stop
 from kshot.models.reasoning import FENCE, LEAD_IN, after_reasoning, json_length, untagged
 from kshot.plugin import Demo
-from kshot.prompting.labels import exact_label, literal_label, named_label
+from kshot.prompting.labels import exact_label, literal_label, most_specific, named_label
+from kshot.prompting.structures import last_json, opens_json, tagged_calls, with_plain_number
 
 ReplyFault = Literal["refused", "cut", "empty", "unreadable"]
 FAULTS: tuple[ReplyFault, ...] = get_args(ReplyFault)
@@ -24,6 +29,8 @@ _STOCK_PHRASE = re.compile(
 _PROSE_BEFORE_A_FENCE = re.compile(r"[^\n`]*[.:!][*_ \t\r]*\n\s*(?=```|~~~)")
 _EMPHASISED = re.compile(r"(\*{1,3}|`{1,3}|_)(?=\S)((?:(?!\1).)+)(?<=\S)\1\.?")
 _FIRST_SENTENCE = re.compile(r".*?(?:[.!](?=\s)|[。\n])")
+FINAL_ANSWER = "Final answer:"
+_FINAL_ANSWER = re.compile(r"[*_]{0,2}final answer[*_]{0,2} ?:[*_]{0,2}", re.IGNORECASE)
 _ANSWERS_TO_LOOK_AT = 1000
 _SHARE_WITH_MARKUP = 0.02
 
@@ -43,10 +50,11 @@ class Reader:
         self._rule, self._chat = rule, chat
         self._stop = stop_strings(task, rule, chat)
         self._unwraps = rule != "verbatim" and task.answers != "number"
+        self._answers, self._template = task.answers, template
         before, between, _ = literals(template.demonstration)
         self._next_example, self._caption = before.strip(), between.strip().rpartition("\n")[2]
 
-    def read(self, reply: str, choices: Sequence[str] = ()) -> Reading:
+    def read(self, reply: str, choices: Sequence[str] = (), query: str = "") -> Reading:
         """`reply` is all that the model wrote. The answer alone decides the choice, so a record can be checked."""
         ending = reply.ending if isinstance(reply, Reply) else "finished"
         if ending == "refused":
@@ -55,9 +63,10 @@ class Reader:
             answer, ended = self._to_stop(reply)
         elif (text := after_reasoning(reply)) is None:
             return Reading("", None, "cut")
+        elif (found := self._found(text, reply, choices, query)) is None:
+            return Reading("", None, "cut" if ending == "cut" else "unreadable")
         else:
-            text = self._untagged(text)
-            answer, ended = self._label_part(text, choices) if choices else self._answer(text)
+            answer, ended = found
             if ending == "cut" and not ended and _may_yet_change(answer, choices):
                 return Reading("", None, "cut")
         choice = choice_of(answer, choices, self._rule)
@@ -70,6 +79,83 @@ class Reader:
     def is_faulty(self, answer: Answer, choices: Sequence[str]) -> bool:
         """Whether `--ask-again` asks for it again. A server that refused to score a prompt gave no scores."""
         return self.read(answer, choices).fault is not None if isinstance(answer, str) else not answer
+
+    def _found(self, text: str, reply: str, choices: Sequence[str], query: str) -> tuple[str, bool] | None:
+        """The answer, and whether its end was seen. None where the reply holds something that cannot be read."""
+        if (
+            self._rule != "verbatim"
+            and (calls := tagged_calls(text if self._chat else self._to_stop(text)[0])) is not None
+        ):
+            return (self._of_calls(calls, choices), True) if calls else None
+        text = self._untagged(text)
+        if self._template.reasoning:
+            if (final := self._after_its_reasoning(text)) is None:
+                return None
+            text = final
+        if self._chat and self._unwraps:
+            text = self._without_echo(text, query)
+        if choices:
+            answer, ended = self._label_part(text, choices)
+            return most_specific(answer, choices), ended
+        answer, ended = self._answer(text)
+        if self._answers == "number":
+            return None if (plain := with_plain_number(answer)) is None else (plain, ended)
+        if self._answers == "text" or not self._unwraps:
+            return self._in_line(answer, reply), ended
+        return self._structure(answer, ended, text if self._chat else answer)
+
+    def _structure(self, answer: str, ended: bool, searched: str) -> tuple[str, bool] | None:
+        """JSON may stand in a sentence, or after a draft. Words in place of a call mean that there is none."""
+        value = last_json(searched)
+        if self._answers == "call":
+            calls = calls_in(value)
+            return (show_calls(calls), True) if calls else None if opens_json(searched) else (answer, ended)
+        if self._answers == "set":
+            match parsed(value):
+                case {"labels": list(labels)}:
+                    return show_set(map(str, labels)), True
+            return answer, ended
+        return (value, True) if value else (answer, ended)
+
+    def _of_calls(self, calls: Sequence[Call], choices: Sequence[str]) -> str:
+        """Where something else was asked for, that is in the last call's arguments, or a label is the tool's name."""
+        if self._answers == "call":
+            return show_calls(calls)
+        name, arguments = calls[-1]
+        answer = json.dumps(arguments, ensure_ascii=False)
+        if choices:
+            return name if named_label(answer, choices) is None and name in choices else answer
+        values = list(arguments.values())
+        if self._answers == "json" or len(values) != 1:
+            return answer
+        return values[0] if isinstance(values[0], str) else json.dumps(values[0], ensure_ascii=False)
+
+    def _after_its_reasoning(self, text: str) -> str | None:
+        """A reply of one line may be the answer alone."""
+        text = text if self._chat else before_stop(text, [next_example(self._template)])
+        *reasoning, answer = _FINAL_ANSWER.split(text)
+        return answer.lstrip() if reasoning or "\n" not in text.strip() else None
+
+    def _without_echo(self, text: str, query: str) -> str:
+        """Without a first line that repeats the query, and without the answer's caption, in emphasis or not."""
+        if query:
+            echo = rf"[*_>\s]*(?:{re.escape(self._next_example)}[*_\s]*)?{re.escape(query)}[*_ ]*\n\s*(?=\S)"
+            text = (
+                text[found.end() :]
+                if text.find(query, 0, len(query) + 100) >= 0 and (found := re.match(echo, text))
+                else text
+            )
+        if self._caption.endswith(":"):
+            text = re.sub(rf"\A(\*{{1,2}}|__?){re.escape(self._caption[:-1])}(?:\1:|:\1)\s*", "", text)
+        return text
+
+    def _in_line(self, answer: str, reply: str) -> str:
+        """Trimming took the first line's indent. It comes back or, if answers have none, the others lose it too."""
+        line_so_far = reply[: max(reply.find(answer), 0)].rpartition("\n")[2]
+        indent = line_so_far if line_so_far.isspace() and answer else ""
+        if self._template.indented:
+            return indent + answer
+        return textwrap.dedent(indent + answer).strip() if len(indent) > 1 or indent == "\t" else answer
 
     def _untagged(self, text: str) -> str:
         """In a turn, prose may lead up to the tags."""
@@ -123,6 +209,12 @@ def stop_strings(task: Definition, rule: str, chat: bool) -> tuple[str, ...]:
     if chat and rule != "literal" and task.answers in ("number", "set"):
         return ()
     return tuple(task.decoding.stop) if task.decoding else ("\n",)
+
+
+def next_example(template: Template) -> str:
+    """What follows an answer in plain text, up to the first words that belong to the next input."""
+    before, _, after = literals(template.demonstration)
+    return (after + template.separator + (before or literals(template.input)[0])).rstrip(" ")
 
 
 def rule_for(reading: str, pool: Sequence[Demo]) -> Rule:

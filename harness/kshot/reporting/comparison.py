@@ -8,7 +8,6 @@ from kshot.reporting import figures
 from kshot.reporting.blocks import Block, Table, Words
 from kshot.reporting.figures import MISSING, control_caveats, interval_caveats, points, with_interval
 from kshot.results.comparison import SETUP, Comparison, Performance, by_task
-from kshot.results.records import ProtocolFacts
 
 
 def blocks(
@@ -55,7 +54,11 @@ def _conditions(first: Performance) -> list[str]:
         f"k = {protocol.k}",
         *([f"{protocol.budget:,} rows labelled"] if protocol.budget else []),
         protocol.order,
-        f"{protocol.scoring} scoring" if task.kind != "generation" else _decoding(protocol),
+        f"{protocol.scoring} scoring"
+        if task.kind != "generation"
+        else "sampled"
+        if first.result.sampled
+        else "greedy decoding",
         *(["a system prompt"] if protocol.system else []),
         *([f"labels {'described' if protocol.label_descriptions else 'listed'}"] if protocol.list_labels else []),
         *(["only those that are shown"] if protocol.shortlist else []),
@@ -63,10 +66,6 @@ def _conditions(first: Performance) -> list[str]:
         *([f"mean of {seeds} seeds"] if seeds > 1 else []),
         *([f"{draws} draws of the pool"] if draws > 1 else []),
     ]
-
-
-def _decoding(protocol: ProtocolFacts) -> str:
-    return "sampled" if protocol.sampled else "greedy decoding"
 
 
 def _method(performance: Performance) -> dict[str, str]:

@@ -10,6 +10,8 @@ from kshot.reporting.blocks import Block, Words
 from kshot.reporting.document import Document
 from kshot.results.comparison import Performance, against_baseline, against_controls, compared
 
+_MANY_TEXTS = 10
+
 
 class Report(Document):
     """What `kshot.evaluate` returns. Print it for the tables; `to_dict()` is what `kshot run --json` prints."""
@@ -93,6 +95,7 @@ class Forecast(Document):
     methods: list[MethodForecast] = field(default_factory=list)  # empty without prices
     encoder_requests: int = 0  # to a served encoder
     judge_requests: int = 0  # to a served judge, at most
+    texts_per_row: int = 0  # that a server reads whole in order to score a row's choices
 
     @classmethod
     def total(cls, parts: Sequence[Self]) -> Self:
@@ -101,6 +104,7 @@ class Forecast(Document):
         return cls(
             parts[0].tasks,
             **{name: sum(getattr(part, name) for part in parts) for name in counts},
+            texts_per_row=max(part.texts_per_row for part in parts),
             estimated=any(part.estimated for part in parts),
             cost=None if parts[0].cost is None else sum(part.cost or 0 for part in parts),
             methods=[method for part in parts for method in part.methods],
@@ -124,6 +128,11 @@ class Forecast(Document):
             yield Words(
                 f"{self.encoder_requests:,} more go to the encoder. A dry run sends none, so its prompts have other "
                 "demonstrations than the run's will."
+            )
+        if self.texts_per_row > _MANY_TEXTS:
+            yield Words(
+                f"To score a row's labels, the server reads its prompt {self.texts_per_row:,} times, and vLLM uses no "
+                "prefix cache for that. With --scoring generation it reads it once."
             )
         if self.judge_requests:
             yield Words(f"At most {self.judge_requests:,} more go to the judge.")

@@ -106,8 +106,11 @@ def about_replies(record: Record) -> Iterator[str]:
             f"{name}: for {counts.prompts_shortened} of {rows} prompts the server counted far fewer tokens than were "
             "sent. It may drop what exceeds its context, as Ollama does. Raise its context, or give it as --max-tokens."
         )
-    if result.protocol.sampled:
-        yield "--request changes the temperature, so replies are sampled. The cache keeps the first sample of each."
+    if result.sampled:
+        cause = (
+            "--request changes the temperature" if result.protocol.sampled else "The server takes no temperature of 0"
+        )
+        yield f"{cause}, so replies are sampled. The cache keeps the first sample of each."
 
 
 def _about_the_cap(result: Result, unanswered: bool) -> str:

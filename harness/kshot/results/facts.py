@@ -37,7 +37,7 @@ def task_facts(task: Task) -> TaskFacts:
         pool_size=len(task.pool),
         # Without defaults and at format 1, so that a later format leaves the hash of an unchanged task as it is.
         definition_hash=digest(task.definition.model_dump(mode="json", exclude_defaults=True) | {"format": 1}),
-        pool_hash=digest([(demo.id, demo.text, demo.target) for demo in task.pool]),
+        pool_hash=digest([(demo.id, demo.text, demo.target, *filter(None, [demo.rationale])) for demo in task.pool]),
         revision=task.revision,
         **row_facts(task),
     )
@@ -92,7 +92,7 @@ def origin(spec: str | Path | Files, settings: Settings) -> Origin:
     task = json.loads(json.dumps(asdict(spec) if isinstance(spec, Files) else spec, default=os.fspath))
     # An address may hold a password, so only that there was one is noted.
     model = asdict(settings.model) | {"base_url": settings.model.base_url and "URL"}
-    del model["key_variable"]  # a file must not choose which of a user's secrets is sent
+    del model["header"], model["key_variable"]  # and a file must not choose which of a user's secrets is sent
     if settings.model.request:
         model["request"] = json.dumps(without_credentials(json.loads(settings.model.request)))
     data = None if isinstance(spec, Files) else settings.data.data

@@ -177,6 +177,10 @@ class Result(Stored):
     selector: SelectorFacts | None = None
 
     @property
+    def sampled(self) -> bool:
+        return self.protocol.sampled or (self.dialect is not None and not self.dialect.greedy)
+
+    @property
     def pipeline(self) -> Pipeline:
         """The one that it measured."""
         return pipeline_of(self.protocol, self.method, self.seed, self.dialect, self.reasoned)

@@ -75,6 +75,7 @@ def model_settings(record: Record) -> ModelSettings:
         max_spend=None,
         ask_again=False,
         key_variable=KEY_VARIABLE,
+        header=(),
     )
 
 
@@ -84,7 +85,7 @@ def _task_from(origin: Origin) -> TaskSpec:
         return found_from(origin.start, origin.task) if is_yaml(origin.task) else origin.task
     paths: dict[str, Any] = {
         key: origin.start / Path(origin.task[key]).expanduser()
-        for key in ("pool", "eval", "labels")
+        for key in ("pool", "eval", "labels", "tools")
         if origin.task.get(key)
     }
     return Files(**origin.task | paths)

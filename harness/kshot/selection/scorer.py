@@ -38,7 +38,9 @@ class ModelScorer:
 
     def generate(self, requests: Requests) -> list[str]:
         outputs = zip(requests, self._outputs(requests), strict=True)
-        return [self._builder.reader.read(output, query.choices).answer for (query, _), (_, output) in outputs]
+        return [
+            self._builder.reader.read(output, query.choices, query.text).answer for (query, _), (_, output) in outputs
+        ]
 
     def answer_logprobs(self, requests: Sequence[tuple[Demo, Sequence[Demo]]]) -> list[float]:
         scorings = [

@@ -140,9 +140,7 @@ def _asked(model: Model, pipeline: Pipeline, cache: bool, prompts: Sequence[Prom
     }
     answers, replies = Asker(model, expected).answer(expected), []
     for builder, query, built in prompts:
-        prediction = predict(
-            builder.scoring, query.choices, [answers[request] for request in built.requests], builder.reader
-        )
+        prediction = predict(builder.scoring, query, [answers[request] for request in built.requests], builder.reader)
         usage = Usage.total(model.usage(request, answers[request]) for request in built.requests)
         replies.append((prediction.answer(query.choices), usage))
     if cache:

@@ -9,16 +9,19 @@ from kshot.data import cells
 from kshot.data.answers import labels_in, read_json, read_number, read_set, show_json, show_set
 from kshot.data.definition import Decoding, Definition
 from kshot.data.pattern import fill, literals
+from kshot.data.shapes import aligned, conversation_in
 from kshot.errors import KshotError
+from kshot.io.calls import calls_in, show_calls, tagged, tools_in
 from kshot.io.frame import fold
 from kshot.io.hashing import digest
+from kshot.io.turns import Turn, transcript
 from kshot.plugin import Demo, Query
 from kshot.prompting.reader import Reader, rule_for
 from kshot.selection.retrieval import as_list
 from kshot.selector.recipe import Columns, Recipe
 
-Input = str | Mapping[str, Any] | Query
-"""A text, a row's cells by column, or a Query, which is taken as it is."""
+Input = str | Sequence[Mapping[str, Any]] | Mapping[str, Any] | Query
+"""A text, a conversation's messages, a row's cells by column, or a Query, which is taken as it is."""
 
 Labelled = tuple[Input, object] | Demo
 ROWS, TEXTS = "rows, such as [(text, target)]", "inputs, such as [text]"
@@ -38,7 +41,9 @@ def query(recipe: Recipe, given: object) -> Query:
     if isinstance(given, Query):
         return Query(given.id, _text(given.text), labels or _choices(given.choices))
     choices = labels
-    if isinstance(given, Mapping):
+    if (said := _conversation(recipe, given)) is not None:
+        text = said
+    elif isinstance(given, Mapping):
         text = _composed(recipe, given)
         if recipe.task.kind == "multiple-choice":
             choices = _choices(given.get("choices", ()))
@@ -51,6 +56,23 @@ def query(recipe: Recipe, given: object) -> Query:
     return Query(f"query-{digest(text, choices)[:16]}", text, choices)
 
 
+def _conversation(recipe: Recipe, given: object) -> str | None:
+    """Where inputs are conversations, a text is one turn of the user's, whatever it spells."""
+    tools = None
+    if isinstance(given, Mapping) and (recipe.template.conversation or "messages" in given):
+        names = {"messages", "conversations", *map(fold, recipe.columns.names.values() if recipe.columns else ())}
+        tools = None if recipe.task.tools else tools_in(cells.structure(given.get("tools")) or [])
+        given = next((cell for name, cell in given.items() if fold(str(name)) in names), None)
+    turns = conversation_in(given) if isinstance(given, list) else None
+    if recipe.template.conversation and isinstance(given, str):
+        turns = [Turn("user", _text(given).strip())]
+    if not turns or (not recipe.template.conversation and isinstance(given, list) and isinstance(given[0], str)):
+        return None
+    if not recipe.template.conversation and [turn.role for turn in turns] == ["user"]:
+        return _text(turns[0].content)
+    return _text(transcript([*turns, *([Turn("tools", show_json(tools))] if tools else [])]))
+
+
 def with_options(recipe: Recipe, given: object) -> Query:
     """A query that a model can answer."""
     asked = query(recipe, given)
@@ -60,6 +82,9 @@ def with_options(recipe: Recipe, given: object) -> Query:
 
 
 def reply(given: object) -> str:
+    """A message of OpenAI's API may be given whole, with its tool calls."""
+    if isinstance(given, Mapping) and ("content" in given or "tool_calls" in given):
+        return "".join(map(tagged, given.get("tool_calls") or ())) or str(given.get("content") or "")
     if not isinstance(given, str):
         raise KshotError(f"The reply is a {type(given).__name__}. Give its text, such as a message's `content`.")
     return given
@@ -95,6 +120,7 @@ def without(pool: Sequence[Demo], ids: Sequence[object]) -> list[Demo]:
 
 
 def demo(recipe: Recipe, row: object, id_: str) -> Demo:
+    rationale = row.rationale if isinstance(row, Demo) else ""
     if isinstance(row, Demo):
         id_, row = _text(row.id), (Query(row.id, row.text, row.choices), row.target)
     if (pair := as_list(row)) is None or len(pair) != 2:
@@ -105,7 +131,7 @@ def demo(recipe: Recipe, row: object, id_: str) -> Demo:
         if not asked.choices:
             raise _no_choices(recipe)
         target = _word(recipe, target) if recipe.task.labels else cells.Lookup({c: c for c in asked.choices})[target]
-    return Demo(id_, asked.text, _text(target), asked.choices)
+    return Demo(id_, asked.text, _text(target), asked.choices, _text(rationale))
 
 
 def _single(recipe: Recipe, given: object) -> str:
@@ -113,7 +139,9 @@ def _single(recipe: Recipe, given: object) -> str:
         raise KshotError(f"The target {given!r:.60} is neither text nor a number. Give one.")
     if recipe.columns is None:  # then it is not read as a file's cell was
         return given if isinstance(given, str) else cells.text(given)
-    target = cells.required({"target": given}, "target")
+    target = cells.required({"target": aligned(given)}, "target")
+    if recipe.template.indented and isinstance(given, str):
+        return cells.indented(given)
     if recipe.task.answers == "number" and read_number(target) is None:
         raise KshotError(f"The target {given!r:.60} holds no number, as this task's answers do. Correct it.")
     return target
@@ -134,7 +162,12 @@ def _labels(recipe: Recipe, given: object) -> str:
     return show_set(_word(recipe, label) for label in labels)
 
 
-_AS_SHOWN: dict[str, Callable[[Recipe, object], str]] = {"json": _json, "set": _labels}
+def _call(recipe: Recipe, given: object) -> str:
+    calls = calls_in(given)
+    return show_calls(calls) if calls else _single(recipe, given)
+
+
+_AS_SHOWN: dict[str, Callable[[Recipe, object], str]] = {"json": _json, "set": _labels, "call": _call}
 
 
 def _word(recipe: Recipe, label: str) -> str:
@@ -199,8 +232,8 @@ class Parser:
         self._answers = task.answers
         self._words = {read_set(word): word for word in task.words(recipe.template)}
 
-    def parse(self, reply: str, choices: Sequence[str]) -> str | None:
-        answer, choice, _ = self._reader.read(reply, choices)
+    def parse(self, reply: str, choices: Sequence[str], query: str = "") -> str | None:
+        answer, choice, _ = self._reader.read(reply, choices, query)
         if choices:
             return None if choice is None else choices[choice]
         if self._answers == "number":

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, cast
 from kshot.errors import KshotError
 from kshot.models.base import Generation, Tokenizer
 from kshot.models.server.fields import decoding_fields, with_changes
+from kshot.models.server.messages import as_sent
 from kshot.plugin import Demo, Query
 from kshot.prompting.builder import Built, PromptBuilder
 from kshot.selector import counting, inputs
@@ -79,7 +80,7 @@ class Prompter:
         if isinstance(asked.prompt, str):
             prompt: dict[str, Any] = {"prompt": asked.prompt}
         else:
-            prompt = {"messages": [turn._asdict() for turn in asked.prompt]}
+            prompt = {"messages": as_sent(asked.prompt)}
         fields = with_changes(decoding_fields(asked, model.request, model.dialect), copy.deepcopy(model.request))
         return {"model": model.name, **prompt, **fields}
 

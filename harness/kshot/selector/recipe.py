@@ -26,6 +26,7 @@ class Columns(Stored):
     names: dict[str, str]  # a slot -> its column
     one_line: list[str] = []
     target: str | None = None  # the answers' column, in the user's own files
+    rationale: str | None = None
 
 
 class Vocabulary(Stored):

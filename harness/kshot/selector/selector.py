@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from kshot.errors import KshotError, log
+from kshot.models.server.messages import as_sent
 from kshot.models.vectors import VectorCache, cached_vectors
 from kshot.pipeline import Pipeline
 from kshot.plugin import Demo, Retriever
@@ -151,10 +152,10 @@ class Selector:
         """The prompt as the model sees it, within the token budget. A chat model's has its chat template applied."""
         return self._prompter.render(*self._prompter.build(self._index, [text], k))
 
-    def messages(self, text: Input, k: int | None = None) -> list[dict[str, str]]:
+    def messages(self, text: Input, k: int | None = None) -> list[dict[str, Any]]:
         """The same prompt as turns, each with a `role` and a `content`."""
         ((builder, query, built),) = self._prompter.build(self._index, [text], k)
-        return [turn._asdict() for turn in builder.conversation(query, built.demos)]
+        return as_sent(builder.conversation(query, built.demos))
 
     def request(self, text: Input, k: int | None = None) -> dict[str, Any]:
         """The JSON body that asks an OpenAI-compatible server to write the answer, as it worked in the run."""
@@ -165,16 +166,17 @@ class Selector:
         ((builder, _, built),) = self._prompter.build(self._index, [text], k, whole=False)
         return builder.pairs(built.demos)
 
-    def parse(self, reply: str | None, text: Input | None = None) -> str | None:
+    def parse(self, reply: str | Mapping[str, Any] | None, text: Input | None = None) -> str | None:
         """The label or the answer in all that a model wrote, as the run read it. None if the reply has none.
 
-        `text` is the input that was asked about, which only multiple choice needs, for its options.
+        `text` is the input that was asked about, which multiple choice needs for its options.
         """
         index = self._index
         choices = index.labels
         if index.recipe.task.kind == "multiple-choice":
             choices = inputs.with_options(index.recipe, text or "").choices
-        return None if reply is None else index.parser.parse(inputs.reply(reply), choices)
+        query = text if isinstance(text, str) else ""
+        return None if reply is None else index.parser.parse(inputs.reply(reply), choices, query)
 
     def predict(self, texts: Iterable[Input]) -> list[Guess]:
         """For each input, a `label` and a `confidence`, without a language model. A pool row is answered as given."""

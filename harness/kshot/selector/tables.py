@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from kshot.data import cells
+from kshot.data.shapes import aligned, conversation_in, flagged, numpy_list
 from kshot.errors import KshotError
 from kshot.io.frame import fold
 from kshot.io.read import read_table
+from kshot.io.turns import transcript
 from kshot.lists import listed
 from kshot.plugin import Demo, Query
 from kshot.selector import inputs
@@ -38,13 +41,17 @@ class Sheet:
         target = target or (self._recipe.columns.target if self._recipe.columns and labelled else None)
         headers = [name.strip() for part in listed(columns or ()) for name in part.split(",")]
         wanted = [*names, *filter(None, [target])]
-        self.table = read_table(Path(file).expanduser(), wanted, columns=headers or None, encoding=encoding)
+        self.table = read_table(
+            Path(file).expanduser(), wanted, columns=headers or None, encoding=encoding, whole_chats=True
+        )
         if not self.table.rows:
             raise KshotError(f"{self.table.name} has a header but no rows. Add at least one.")
         self._inputs = [self.table.column(name) for name in names] or [self._usual(_USUAL_INPUTS, "--input")]
         if len(self._inputs) != max(1, len(self._own)):
             expected = f"{len(self._own)} column(s), as {', '.join(self._own)}" if self._own else "one column"
             raise KshotError(f"This selector reads {expected}. Give --input once for each, in that order.")
+        own = self._recipe.columns.rationale if self._recipe.columns else None
+        self._rationale = next((column for column in self.table.columns if own and fold(column) == fold(own)), "")
         if labelled:
             self._target = self.table.column(target) if target else self._usual(_USUAL_TARGETS, "--target")
             if self._target in self._inputs:
@@ -54,8 +61,12 @@ class Sheet:
         """None where the row has no input."""
         found = self.table.rows[row]
         with self._at(row):
-            if not any(texts := [cells.text(found[name]) for name in self._inputs]):
+            if not self._inputs[1:] and (turns := conversation_in(found[self._inputs[0]])):
+                return inputs.query(self._recipe, {"messages": turns, "tools": found.get("tools")})
+            if not any(texts := [_as_text(found[name]) for name in self._inputs]):
                 return None
+            if self._recipe.template.conversation:
+                return inputs.query(self._recipe, {"messages": texts[0], "tools": found.get("tools")})
             options = (
                 {"choices": cells.texts(found["choices"])} if "choices" in found and not self._recipe.choices else {}
             )
@@ -72,16 +83,23 @@ class Sheet:
             with self._at(row):
                 if query is None:
                     raise cells.CellError(f"column {self._inputs[0]!r} is empty. Fill it in or remove the row")
-                if recipe.task.answers not in ("set", "json"):
-                    target: Any = cells.required(found, self._target)
-                    target = known[target] if target in known else target  # noqa: SIM401 (it is no dictionary)
-                elif recipe.task.answers == "set":
-                    target = cells.structure(found[self._target]) or cells.text(found[self._target] or "")
-                else:
-                    target = cells.structure(found[self._target]) or found[self._target]
-                demos.append(inputs.demo(recipe, (query, target), self.table.place(row)))
+                target = self._answer(found[self._target], known)
+                new = inputs.demo(recipe, (query, target), self.table.place(row))
+                demos.append(replace(new, rationale=cells.text(found.get(self._rationale))))
             recipe = recipe.with_labels_of(demos[-1:])
         return demos
+
+    def _answer(self, cell: Any, known: cells.Lookup[str]) -> Any:
+        names, answers = dict(enumerate(self.table.classes.get(self._target, ()))), self._recipe.task.answers
+        if names:
+            cell = [names.get(item, item) for item in cell] if isinstance(cell, list) else names.get(cell, cell)
+        if answers == "set":
+            labels = flagged(cell)
+            return labels if labels is not None else cells.structure(numpy_list(cell)) or cells.text(cell or "")
+        if answers in ("json", "call"):
+            return cells.structure(cell) or cell
+        text = cells.required({self._target: cell}, self._target)
+        return known[text] if text in known else cell if self._own and isinstance(cell, str) else text
 
     def _usual(self, names: Sequence[str], flag: str) -> str:
         found = [column for column in self.table.columns if fold(column) in names] or list(self.table.columns)
@@ -97,3 +115,10 @@ class Sheet:
             yield
         except (KshotError, cells.CellError) as error:
             raise KshotError(f"{self.table.place(row)}: {str(error).removesuffix('.')}.") from None
+
+
+def _as_text(cell: Any) -> str:
+    """Of one of several input columns."""
+    if not (turns := conversation_in(cell)):
+        return cells.text(aligned(cell))
+    return transcript(turns) if turns[1:] else turns[0].content

@@ -25,8 +25,10 @@ _DOWN = "The language model is down, so the classifier answered in its place. Th
 
 
 class Inputs(BaseModel, extra="forbid"):
-    inputs: list[str | dict[str, Any]] = Field(
-        max_length=MOST_INPUTS, description="Texts, or rows by column.", examples=[["where is my parcel"]]
+    inputs: list[str | list[dict[str, Any]] | dict[str, Any]] = Field(
+        max_length=MOST_INPUTS,
+        description="Texts, conversations, or rows by column.",
+        examples=[["where is my parcel"]],
     )
 
 

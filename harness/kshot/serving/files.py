@@ -1,15 +1,16 @@
 """`kshot.predict` and `kshot.add`: a saved selector with the rows of a file."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from kshot.errors import KshotError, log
 from kshot.io.frame import fold
 from kshot.io.progress import progress
 from kshot.io.write import check_new, write_table
 from kshot.lists import grouped
-from kshot.plugin import Query
 from kshot.selector.answering import Answer
 from kshot.selector.selector import SavedMeanwhile, Selector
 from kshot.selector.tables import Columns, Sheet
@@ -92,7 +93,7 @@ def add(
         new = [demo for demo in latest if {old.target for old in told.get(demo.text, ())} != {demo.target}]
         try:
             if new:
-                loaded.add([(Query("", demo.text, demo.choices), demo.target) for demo in new])
+                loaded.add(replace(demo, id=f"added-{uuid4().hex[:12]}") for demo in new)
                 loaded.save(selector, onnx=False)
         except SavedMeanwhile:
             continue

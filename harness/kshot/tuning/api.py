@@ -21,6 +21,7 @@ from kshot.loading.tasks import TaskSpec
 from kshot.models.base import Model
 from kshot.models.meter import Meter
 from kshot.models.opening import with_models
+from kshot.models.server.chat_apis import finding_chat_apis
 from kshot.page.document import write_page
 from kshot.plugin import Demo
 from kshot.reporting.report import Report
@@ -38,6 +39,7 @@ _SELECTOR, _PAGE = "selector", "report.html"
 _FILES = {storage.RUN: storage.is_run, storage.TUNING: json_with("choice", "candidates"), _PAGE: unedited()}
 
 
+@finding_chat_apis
 def tune(
     task: TaskSpec | Sequence[TaskSpec],
     retrievers: Any = (),

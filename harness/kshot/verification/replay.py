@@ -55,7 +55,7 @@ def replay(record: Textless, task: Task, model: Model, rows: int, random: Random
     faults = {}
     for row, sample, each in drawn:
         own = [answers[request] for request in each.requests]
-        prediction = predict(builder.scoring, row.query.choices, own, builder.reader)
+        prediction = predict(builder.scoring, row.query, own, builder.reader)
         faults[sample.id] = _wrong_answer(sample, prediction, _EXACT if exact else _ROUGH)
     differing = sum(map(bool, faults.values()))
     if exact or builder.scoring != "generation" or differing > _OUTPUTS_THAT_MAY_DIFFER * len(drawn):

@@ -84,7 +84,7 @@ def test_typed_values_keep_their_types_in_json_and_are_spelt_out_elsewhere(tmp_p
         ("a.xlsx", "one_x000D_two", "cannot hold"),
         ("a.xlsx", "long" * 9000, "36,000 characters"),
         ("a.csv", "nul\0", "cannot hold"),
-        ("a.txt", "x", "Use .csv, .xlsx, .jsonl"),
+        ("a.txt", "x", "Use .csv, .tsv, .xlsx"),
     ],
     ids=range(5),
 )

@@ -157,7 +157,7 @@ def test_an_encoder_may_move_but_not_change(tiny_encoder, tmp_path, monkeypatch)
     shutil.copytree(tiny_encoder, tmp_path / "encoder")
     monkeypatch.chdir(tmp_path)
     fitted = Selector.fit(POOL, "sbert:encoder=encoder")
-    fitted.save("selector")
+    fitted.save("selector", onnx=False)
     (tmp_path / "encoder").rename(tmp_path / "moved")
     with pytest.raises(KshotError, match=r"is gone.*encoder=PLACE"):
         Selector.load("selector")

@@ -53,9 +53,9 @@ def test_each_answer_is_graded_once_and_then_comes_from_the_cache(judge, server)
     assert len(server.calls) == 6
 
 
-def test_a_reply_without_a_grade_counts_as_the_worst_aloud_and_many_end_the_run(judge, caplog):
-    assert judge().scores(rows("yes", "hard to say")) == [1, 0]
-    assert "1 of its 2 replies name no grade, such as 'hard to say'" in caplog.text
+def test_a_reply_without_a_grade_counts_as_the_mean_aloud_and_many_end_the_run(judge, caplog):
+    assert judge().scores(rows("yes", "hard to say", "no")) == [1, 0.5, 0]
+    assert "1 of its 3 replies name no grade, such as 'hard to say'" in caplog.text
     with pytest.raises(KshotError, match="10 of its 10 replies name no grade"):
         judge().scores(rows(*["hard to say"] * 10))
 

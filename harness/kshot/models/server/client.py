@@ -6,7 +6,7 @@ import re
 import ssl
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from functools import cache
@@ -28,6 +28,7 @@ ATTEMPTS = 7
 TIMEOUT_ATTEMPTS = 2
 FIRST_DELAY = 0.5
 LONGEST_DELAY = 300.0
+_RETRY_DELAY = re.compile(r'"retryDelay":\s*"([\d.]+)s"')  # Gemini's, in the body
 
 Body = TypeVar("Body", bound=BaseModel)
 
@@ -54,12 +55,19 @@ class Client:
         self._reached = False
         self._not_before = 0.0
         self._lock = Lock()
-        self._http = httpx.Client(
-            headers={**address.headers, "Content-Type": "application/json"},
-            timeout=timeout,
-            verify=_certificates(),
-            limits=httpx.Limits(max_connections=None),
-        )
+        try:
+            self._http = httpx.Client(
+                headers={**address.headers, "Content-Type": "application/json"},
+                params=address.query,
+                timeout=timeout,
+                verify=_certificates(),
+                limits=httpx.Limits(max_connections=None),
+            )
+        except (ImportError, ValueError, httpx.InvalidURL) as error:
+            raise KshotError(
+                f"Cannot use the proxy that ALL_PROXY, HTTPS_PROXY or HTTP_PROXY names ({type(error).__name__}). Give "
+                "an http, https or socks5 address there, or unset it. SOCKS needs `pip install socksio`."
+            ) from None
 
     def close(self) -> None:
         self.stopped.set()
@@ -97,6 +105,12 @@ class Client:
                 f"Check that {self.address.setting} is an OpenAI-compatible API; most end in /v1."
             ) from None
 
+    def get(self, path: str) -> dict[str, object]:
+        """The JSON object at a path from the server's root, or an empty one."""
+        with suppress(httpx.HTTPError, ValueError, TypeError):
+            return dict(self._http.get(httpx.URL(self.address.url).copy_with(path=path), timeout=5).json())
+        return {}
+
     def _model_named(self, response: httpx.Response) -> str | None:
         try:
             return self.address.redact(_Named.model_validate_json(response.content).model, placeholders=False) or None
@@ -131,6 +145,7 @@ class Client:
                     remedy = "Lower --concurrency, or check your rate limit."
                 asked = retry_after(response.headers.get("retry-after-ms", "")) / 1000
                 asked = asked or retry_after(response.headers.get("Retry-After", ""))
+                asked = asked or retry_after(next(iter(_RETRY_DELAY.findall(response.text)), ""))
                 if asked > LONGEST_DELAY:
                     raise KshotError(f"{shown} {fault} and asks for a pause of {asked:.0f} s. Wait. {RESUME}")
                 with self._lock:  # A rate limit is on the account, so every thread waits it out.

@@ -1,6 +1,7 @@
 """The fields of a request for generated text, beside its model and its prompt. A selector has them too."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Mapping
 
 from kshot.models.base import Dialect, Generation
 
@@ -14,25 +15,28 @@ NO_PENALTIES = {"repetition_penalty": 1, "presence_penalty": 0, "frequency_penal
 def decoding_fields(request: Generation, changes: Mapping[str, object], dialect: Dialect) -> dict[str, object]:
     """Those that kshot chooses. `changes` are those of `--request`, which are applied afterwards."""
     cap = "max_completion_tokens" if "max_completion_tokens" in changes else dialect.cap
-    fields: dict[str, object] = {"temperature": 0, cap: request.max_new_tokens}
+    fields: dict[str, object] = {**({"temperature": 0} if dialect.greedy else {}), cap: request.max_new_tokens}
     if dialect.stop and takes_stop(request):
         fields["stop"] = list(request.stop[:MOST_STOPS])
     if dialect.penalties:
         fields |= NO_PENALTIES
-    if dialect.schema and request.labels:
-        fields["response_format"] = _one_of(request.labels)
+    if request.tools:
+        fields["tools"] = json.loads(request.tools)
+    elif dialect.schema and (request.labels or request.schema) and "tools" not in changes:
+        label = {"type": "string", "enum": list(request.labels)}
+        name, schema = (
+            ("label", strict_object({"label": label})) if request.labels else ("answer", json.loads(request.schema))
+        )
+        fields["response_format"] = {
+            "type": "json_schema",
+            "json_schema": {"name": name, "strict": True, "schema": schema},
+        }
     return fields
 
 
-def _one_of(labels: Sequence[str]) -> dict[str, object]:
-    """OpenAI's strict mode takes only an object, and only one that allows no further keys."""
-    schema = {
-        "type": "object",
-        "properties": {"label": {"type": "string", "enum": list(labels)}},
-        "required": ["label"],
-        "additionalProperties": False,
-    }
-    return {"type": "json_schema", "json_schema": {"name": "label", "strict": True, "schema": schema}}
+def strict_object(properties: Mapping[str, object]) -> dict[str, object]:
+    """OpenAI's strict mode takes only an object, and only one that requires all its keys and allows no others."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def takes_stop(request: Generation) -> bool:

@@ -3,18 +3,21 @@
 import re
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from kshot.errors import KshotError, log
+from kshot.io.calls import tagged
 from kshot.models.base import Dialect, Ending, Generation
 from kshot.models.server.client import Client
 from kshot.models.server.fields import NO_PENALTIES, decoding_fields, takes_stop
-from kshot.models.server.refusals import Filtered, OutOfTokens, Refused
+from kshot.models.server.messages import as_sent
+from kshot.models.server.refusals import Filtered, OutOfTokens, Refused, WantsChat
 
 _OLLAMA_PENALTY = (
-    "Ollama penalises words that the prompt has just used, such as the demonstrations' labels, and no request can turn "
-    "that off. Unless the model's Modelfile has `PARAMETER repeat_penalty 1`, add that line and change --revision."
+    "Before 0.32.10, Ollama penalises words that the prompt has just used, such as the demonstrations' labels. Upgrade "
+    "it, or add `PARAMETER repeat_penalty 1` to the model's Modelfile, and then change --revision."
 )
+_OLLAMA_WITHOUT_PENALTY = 0, 32, 10
 _OLLAMA_TEMPLATE = "Ollama puts plain text in the model's chat template, as one turn of the user's. Add --chat."
 
 
@@ -26,6 +29,7 @@ class _Part(BaseModel):
 class _Message(BaseModel):
     content: str | list[_Part] | None = None
     refusal: str | None = None
+    tool_calls: list[Any] | None = None
 
 
 class _Choice(BaseModel):
@@ -35,20 +39,22 @@ class _Choice(BaseModel):
     message: _Message | None = None
     finish_reason: str | None = None
     stop_reason: object = None
+    matched_stop: object = None
 
     def written(self, chat: bool) -> tuple[str, Ending]:
         message = self.message if chat else _Message(content=self.text) if "text" in self.model_fields_set else None
         parts = message.content if message and isinstance(message.content, list) else []
         declined = message is None or message.refusal or any(part.type == "refusal" for part in parts)
-        if message is None or declined or self.finish_reason in ("content_filter", "refusal"):
+        if message is None or declined or (self.finish_reason or "").startswith(("content_filter", "refusal")):
             return "", "refused"
         answer = "".join(part.text for part in parts if not re.search("think|reason", part.type))
         text = message.content if isinstance(message.content, str) else answer
+        text = "".join(map(tagged, message.tool_calls or ())) or text
         return text, "cut" if self.finish_reason in ("length", "model_length") else "finished"
 
 
 class _Completion(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
+    choices: list[_Choice]  # some servers give none for a prompt that they refuse
     system_fingerprint: object = None
 
 
@@ -86,9 +92,9 @@ class Generator:
             except Refused as refusal:
                 self._give_up(refusal, {key for key in body if key not in client.changes}, request)
                 continue
-            # vLLM, known by this field, takes penalties from the model's generation_config.json unless it is sent some.
-            is_vllm = "stop_reason" in choice.model_fields_set
-            if is_vllm and not self._refuses_penalties and not {*NO_PENALTIES} <= {*body, *client.changes}:
+            # vLLM and SGLang, known by these fields, take penalties from the model's generation_config.json.
+            inherits = {"stop_reason", "matched_stop"} & choice.model_fields_set
+            if inherits and not self._refuses_penalties and not {*NO_PENALTIES} <= {*body, *client.changes}:
                 self._adapt(penalties=True)
                 continue
             return choice.written(chat=not isinstance(request.prompt, str))
@@ -102,6 +108,12 @@ class Generator:
         elif any(name in ours and name in refusal.reason for name in NO_PENALTIES):
             self._refuses_penalties = True
             self._adapt(penalties=False)
+        elif "temperature" in ours and "temperature" in refusal.reason:
+            if self.dialect.greedy:
+                log.warning(
+                    "The server takes no temperature of 0, so its replies are sampled. The cache keeps the first."
+                )
+            self._adapt(greedy=False)
         elif "response_format" in ours and "temperature" not in refusal.reason:
             self._adapt(schema=False)
         else:
@@ -114,24 +126,24 @@ class Generator:
         if isinstance(request.prompt, str):
             completion = client.post("/completions", {**body, "prompt": request.prompt}, _Completion)
         else:
-            messages = [message._asdict() for message in request.prompt]
-            completion = client.post("/chat/completions", {**body, "messages": messages}, _Completion)
+            completion = client.post("/chat/completions", {**body, "messages": as_sent(request.prompt)}, _Completion)
         if completion.system_fingerprint == "fp_ollama" and not self._warned:
             self._warned = True
-            log.warning(_OLLAMA_PENALTY)
+            if _is_older(client.get("/api/version").get("version"), _OLLAMA_WITHOUT_PENALTY):
+                log.warning(_OLLAMA_PENALTY)
             if isinstance(request.prompt, str):
                 log.warning(_OLLAMA_TEMPLATE)
-        return completion.choices[0]
+        return completion.choices[0] if completion.choices else _Choice(finish_reason="refusal")
+
+
+def _is_older(version: object, than: tuple[int, ...]) -> bool:
+    """One that is not known may be."""
+    return tuple(map(int, re.findall(r"\d{1,6}", str(version))[:3])) < than
 
 
 def _explained(refusal: Refused, request: Generation) -> KshotError:
-    if "temperature" in refusal.reason:
-        return KshotError(
-            f"""{refusal.cause} To leave the temperature to the server, add --request '{{"temperature": null}}'. """
-            "The replies are then sampled, and the record says so."
-        )
     if refusal.status in (404, 405, 501) or re.search("chat", refusal.reason, re.I):
         if isinstance(request.prompt, str):
-            return KshotError(f"{refusal} If the server or the model takes only conversations, add --chat.")
+            return WantsChat(f"{refusal} If the server or the model takes only conversations, add --chat.", always=True)
         return KshotError(f"{refusal} If the model takes only plain text, leave out --chat.")
     return refusal

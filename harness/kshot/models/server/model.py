@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 from threading import Event, Lock, Thread
@@ -25,10 +25,11 @@ from kshot.models.base import (
 from kshot.models.meter import Usage, known
 from kshot.models.server import scoring
 from kshot.models.server.address import Address
+from kshot.models.server.chat_apis import key_of
 from kshot.models.server.client import Client
 from kshot.models.server.fields import cap_of
 from kshot.models.server.generation import Generator
-from kshot.models.server.refusals import Filtered
+from kshot.models.server.refusals import Filtered, WantsChat
 from kshot.models.server.tokenizer import ServerTokenizer
 from kshot.settings import ModelSettings
 from kshot.trust import credentials_in, without_credentials
@@ -53,7 +54,9 @@ class ServerModel(Model):
         self._changes = json.loads(settings.request or "{}")
         self.request = without_credentials(self._changes)
         secrets = credentials_in(self._changes)
-        self._address = Address.parse(settings.base_url or "", key_variable=settings.key_variable, secrets=secrets)
+        self._address = Address.parse(
+            settings.base_url or "", key_variable=settings.key_variable, secrets=secrets, own_headers=settings.header
+        )
         self._generator = Generator(dialect)
         self._scorer = scoring.EchoScoring()
         self._replied, self._refused, self._lock = 0, 0, Lock()
@@ -70,12 +73,15 @@ class ServerModel(Model):
         for request in scorings:
             scoring.check(request)
         settings = self.settings
-        with closing(
-            Client(self._address, settings.model, settings.timeout, self._changes, 1 + settings.retries)
-        ) as client:
+        client = Client(self._address, settings.model, settings.timeout, self._changes, 1 + settings.retries)
+        try:
             if scorings:
                 self._scorer.probe(client)
-            yield from as_finished(partial(self._ask, client), requests, self.settings.concurrency, client.stopped)
+            yield from as_finished(partial(self._ask, client), requests, settings.concurrency, client.stopped)
+        except WantsChat as error:
+            raise WantsChat(str(error), error.always, key_of(settings.base_url or "", settings.model)) from None
+        finally:
+            client.close()
 
     def tokens_to_compute(self, requests: Sequence[Request]) -> int:
         """A prompt that is scored is also sent once without a choice."""
@@ -116,7 +122,7 @@ class ServerModel(Model):
         text, ending = self._generator.generate(client, request)
         dialect = self._generator.dialect
         receipt = self._receipt(calls)._replace(
-            dialect=dialect._replace(schema=dialect.schema and bool(request.labels))
+            dialect=dialect._replace(schema=dialect.schema and bool(request.labels or request.schema))
         )
         return Reply("", ending, receipt) if ending == "refused" else request.reply(text, ending == "cut", receipt)
 

@@ -19,7 +19,9 @@ _TOO_LONG = re.compile(
 )
 # Some servers give a 429 or a 500 for what no wait can mend, such as llama.cpp's "Only no echo is supported".
 _LASTING = re.compile(
-    r"\becho\b|insufficient_quota|context.(length|size|window)|too large to process|response_format|json_schema", re.I
+    r"\becho\b|insufficient_quota|context.(length|size|window)|too large to process|response_format|json_schema"
+    r"|request too large",
+    re.I,
 )
 _FILTERED = re.compile(
     r"content.(filter|policy|management)|ResponsibleAIPolicy|invalid_prompt|usage polic|data_inspection_failed"
@@ -49,6 +51,14 @@ class OutOfTokens(KshotError):
 
 class TooLong(KshotError):
     """The request is over the server's context."""
+
+
+class WantsChat(KshotError):
+    """The server cannot do what was asked in plain text. It may take `always` only conversations."""
+
+    def __init__(self, message: str, always: bool = False, server: str = "") -> None:
+        super().__init__(message)
+        self.always, self.server = always, server
 
 
 def status_of(response: httpx.Response) -> int:
@@ -88,6 +98,8 @@ def refusal(shown: str, response: httpx.Response, address: Address, changed: Ite
     cause = f"{shown} answered {status} ({reason})."
     if _OUT_OF_TOKENS in own_words:
         return OutOfTokens(f"{cause} Raise --max-new-tokens.")
+    if status == 429 and "request too large" in own_words.lower():
+        return TooLong(f"{cause} One request is over your limit of tokens a minute. Lower -k or --max-tokens.")
     if status in (402, 429):
         return KshotError(f"{cause} Check your account's quota. {RESUME}")
     if _NO_SUCH_MODEL.search(own_words[:2000]):
@@ -107,6 +119,7 @@ def reason_of(response: httpx.Response, address: Address) -> str:
         reason = response.json()
     except (ValueError, RecursionError):
         reason = response.text
+    reason = reason[0] if isinstance(reason, list) and reason else reason  # as Gemini wraps it
     for name in ("error", "detail", "message"):
         if isinstance(reason, dict) and reason.get(name):
             reason = reason[name]

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 from kshot.errors import KshotError
 from kshot.models.base import Score, Scoring, refuse_doubled_space
 from kshot.models.server.client import ATTEMPTS, Client
-from kshot.models.server.refusals import Filtered, Refused
+from kshot.models.server.refusals import Filtered, Refused, WantsChat
 
 _PROBE = "One, two, three, four"
 _TEXTS_PER_CALL = 256
@@ -68,8 +68,9 @@ class EchoScoring:
             [tokens] = _echo(client, [_PROBE])
         except Refused as refusal:
             doubt = " If that fails too, check --model and --base-url." if refusal.status == 404 else ""
-            raise KshotError(
-                f"The server refuses `echo`, so it cannot score choices: {refusal.cause} {_OFFER}{doubt}"
+            raise WantsChat(
+                f"The server refuses `echo`, so it cannot score choices: {refusal.cause} {_OFFER}{doubt}",
+                always=refusal.status in (404, 405),
             ) from None
         if len(tokens) < len(_PROBE.split()):
             raise _no_echo()
@@ -156,6 +157,6 @@ def _score(tokens: list[_Token]) -> Score:
 
 
 def _no_echo() -> KshotError:
-    return KshotError(
+    return WantsChat(
         f"The server ignores `echo` or gives no log-probabilities for the prompt, so it cannot score choices. {_OFFER}"
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from kshot.models.base import Generation, Prompt, Request
+from kshot.models.server.messages import as_sent
 from kshot.settings import ModelSettings
 
 UNKNOWN_CONTEXT = 1_000_000
@@ -48,11 +49,11 @@ class ServerTokenizer:
         else:
             prompt = TEMPLATE_TOKENS + sum(TURN_TOKENS + self.count(turn.content) for turn in request.prompt)
         if isinstance(request, Generation):
-            return prompt + request.max_new_tokens
+            return prompt + (self.count(request.tools) if request.tools else 0) + request.max_new_tokens
         return prompt + max(map(self.count, request.choices), default=0) + 1  # Scoring generates one token.
 
     def render(self, prompt: Prompt) -> str:
         """A conversation is shown as it is sent, since only the server knows its template."""
         if isinstance(prompt, str):
             return prompt
-        return json.dumps([message._asdict() for message in prompt], ensure_ascii=False)
+        return json.dumps(as_sent(prompt), ensure_ascii=False)

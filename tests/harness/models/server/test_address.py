@@ -85,9 +85,7 @@ def test_a_key_that_cannot_be_a_header_is_refused_unseen(monkeypatch):
         "me:secret@localhost:8000",
         "http://me:secret/1@localhost/v1",
         "http://me:1/secret@localhost/v1",
-        "http://localhost/v1?key=secret",
         "http://localhost:99999/v1",
-        "http://localhost/v1/chat/completions",
         "",
     ],
 )

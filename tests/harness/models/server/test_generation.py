@@ -25,7 +25,7 @@ def test_a_conversation_goes_to_the_chat_endpoint(server):
     assert list(server.model(chat=True).answer([CHAT])) == [[(0, "Hi")]]
     messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello"}]
     body = {"model": MODEL, "messages": messages, "temperature": 0, "max_tokens": 5, "stop": ["\n"]}
-    assert server.calls == [("/v1/chat/completions", body, None)]
+    assert [call[:3] for call in server.calls] == [("/v1/chat/completions", body, None)]
 
 
 def test_stop_strings_beyond_the_fourth_are_applied_but_not_sent(server):
@@ -154,3 +154,11 @@ def test_a_lasting_refusal_is_not_retried_and_names_its_remedy(server, reply, re
     with pytest.raises(KshotError, match=remedy):
         server.model().generate(["x"])
     assert len(server.calls) == 1
+
+
+@pytest.mark.parametrize(("version", "penalises"), [("0.32.9", True), ("0.32.10", False), ("1.0.0-rc1", False)])
+def test_only_an_old_ollama_is_said_to_penalise_repeats(server, caplog, version, penalises):
+    server.pages["/api/version"] = {"version": version}
+    server.respond = lambda _: Reply(200, {"choices": [{"text": "x"}], "system_fingerprint": "fp_ollama"})
+    server.model().generate(["Hello"])
+    assert ("repeat_penalty 1" in caplog.text) == penalises

@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-
 import kshot
 
 from loopback import error, saying
@@ -51,7 +49,7 @@ def test_a_run_is_verified_after_its_file_of_descriptions_has_gone(server, evalu
 def test_a_server_that_refuses_a_temperature_is_usable_and_the_run_says_that_it_sampled(server, evaluate, caplog):
     refusal = error(400, "Unsupported value: 'temperature' does not support 0 with this model.")
     server.respond = saying(lambda call: refusal if "temperature" in call.body else "bug")
-    with pytest.raises(kshot.KshotError, match=r"""--request '\{"temperature": null\}'"""):
-        evaluate(kind="generation")
+    assert "sampled" in str(evaluate(kind="generation"))
+    assert "takes no temperature of 0" in caplog.text
     assert "sampled" in str(evaluate(kind="generation", request='{"temperature": null}'))
-    assert "replies are sampled" in caplog.text
+    assert "--request changes the temperature" in caplog.text
