@@ -4,9 +4,11 @@
 
 It needs `pip install dspy`. DSPy gets the larger model, four demonstrations, and the labels as its answer's type. Its
 KNNFewShot does not bootstrap, which would take four more requests for each query. A reply it cannot parse is wrong.
+A tuning that OUT already holds is not made again.
 """
 
 import argparse
+import json
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -80,10 +82,11 @@ def main() -> None:
     ]
     served = {"models": models, "base_url": server.url, "chat": True, "concurrency": AT_ONCE, "timeout": 3600}
     limits = {"limit": given.limit, "max_requests": given.max_requests, "pool_size": POOL, "max_new_tokens": 16}
-    tuning = kshot.tune(given.task, out=given.out, **served, **limits)
-    print(tuning, flush=True)
+    if not (given.out / "tuning.json").exists():
+        print(kshot.tune(given.task, out=given.out, **served, **limits), flush=True)
 
-    found, held_out = tuning.to_dict(), list({row["input"]: row for row in kshot.inspect(given.out)}.values())
+    found = json.loads((given.out / "tuning.json").read_text())
+    held_out = list({row["input"]: row for row in kshot.inspect(given.out)}.values())
     choosing = sum(candidate["rows"] for candidate in found["candidates"] if candidate["needs_model"])
     print("| Method | Accuracy | Requests to choose | Tokens a query | 1,000 queries |\n|---|--:|--:|--:|--:|")
     score = with_interval(Estimate(found["score"], found["low"], found["high"]))
@@ -91,7 +94,7 @@ def main() -> None:
         f"| kshot | {score} | {choosing:,} | {found['tokens_per_query']:,.0f} | {found['cost_per_1000_queries']:.3f} |"
     )
     asked = {"api_base": server.url, "api_key": "none", "temperature": 0, "max_tokens": 32, "timeout": 3600}
-    dspy.configure(lm=dspy.LM(f"openai/{next(iter(SIZES))}", cache=False, **asked))
+    dspy.configure(lm=dspy.LM(f"openai/{next(iter(SIZES))}", "chat", cache=False, **asked))
     instruction = load_task(given.task, DataSettings(limit=1)).definition.instruction
     for name in ("LabeledFewShot", "BootstrapFewShot", "KNNFewShot"):
         print(dspy_row(name, kshot.Selector.load(given.out / "selector"), instruction, held_out, server), flush=True)

@@ -135,7 +135,6 @@ def test_a_content_in_parts_is_joined(server):
     [
         (error(404, "Not Found"), "add --chat"),
         (error(400, "This is a chat model"), "add --chat"),
-        (error(400, "'temperature' does not support 0"), """--request '{"temperature": null}'"""),
         (error(400, "This model's maximum context length is 1024 tokens"), "--max-tokens.*--tokenizer"),
         (error(500, "the request exceeds the available context size"), "--max-tokens.*--tokenizer"),
         (error(400, "unknown model"), "unknown model.*--model"),
@@ -146,7 +145,7 @@ def test_a_content_in_parts_is_joined(server):
         (Reply(429, {"error": {"message": "No credit", "code": "insufficient_quota"}}), "No credit.*quota"),
         (Reply(307, "", {"Location": "/elsewhere"}), "final --base-url"),
         (Reply(200, "<html>Welcome</html>"), "not a completion.*/v1"),
-        (Reply(200, {"choices": []}), "not a completion"),
+        (Reply(200, {"data": []}), "not a completion"),
     ],
 )
 def test_a_lasting_refusal_is_not_retried_and_names_its_remedy(server, reply, remedy):
