@@ -1,8 +1,8 @@
-"""What users have stored must open for ever. `1/`, `2/` and `3/` have a file of each format at that version, or at
+"""What users have stored must open for ever. `1/` to `4/` have a file of each format at that version, or at
 the newest below it. `earlier-defaults/` has what two releases stored under defaults that have changed since. Never
 write them again.
 
-Their rows are model-written. They were answered by a model with random weights or, in `3/run` and `3/tuning`, a script.
+Their rows are model-written. They were answered by a model with random weights or, on a server, by a script.
 """
 
 import json
@@ -18,6 +18,7 @@ TRAINED, FITTED = "insquad-gc:checkpoint=checkpoint", "fitted:encoder=none"
 both = pytest.mark.parametrize("version", [1, 2])
 second = pytest.mark.parametrize("version", [2])
 third = pytest.mark.parametrize("version", [3])
+fourth = pytest.mark.parametrize("version", [4])
 
 
 @pytest.fixture
@@ -122,6 +123,44 @@ def test_a_board_whose_labels_are_listed_and_a_tuning_with_its_usage_open():
     assert "These figures are for router" in kshot.report("tuning", "tuning.html").read_text()
     assert kshot.verify("tuning").passed
     assert kshot.Selector.load("tuning/selector").predict(["a wrong invoice"])[0].label == "billing"
+
+
+@fourth
+def test_a_run_and_a_submission_open_with_their_abstaining_label_and_chosen_settings():
+    assert kshot.verify("run").passed and kshot.verify("results/board/fitted", board="board.yaml").passed
+    assert read_run(Path("run"))[0].result.method.ridge == "chosen"
+    rows, selector = kshot.inspect("run"), kshot.export("run")
+    assert [selector.prompt(row["input"]) for row in rows] == [row["prompt"] for row in rows]
+    assert "- bug: something is broken" in selector.messages("hello")[0]["content"]
+    assert kshot.leaderboard("board.yaml").to_dict()["rows"][0]["tasks"] == {"tickets": 0.3}
+
+
+@fourth
+def test_a_tuning_of_two_models_opens_with_its_cascade_and_a_run_of_that_still_compares():
+    assert "Ship a cascade" in kshot.report("tuning", "tuning.html").read_text() and kshot.verify("tuning").passed
+    pipeline = kshot.Selector.load("tuning/selector").recipe.pipeline
+    assert (pipeline.model.name, pipeline.threshold) == ("large", 0.4445)
+    assert kshot.compare("selector-run", "selector-run").to_dict()["comparisons"][0]["rows"] == 10
+
+
+@fourth
+def test_a_selector_answers_with_the_encoder_that_it_holds():
+    selector = kshot.Selector.load("selector")
+    assert selector.examples("the page is blank") == [
+        ("Only two of the three items were in the package", "delivery"),
+        ("The price at checkout was higher than on the product page", "billing"),
+    ]
+    assert selector.predict(["the page is blank"]) == [("bug", pytest.approx(0.48, abs=1e-3))]
+
+
+@fourth
+def test_a_selector_of_conversations_sends_the_calls_and_tools_that_it_sent():
+    assert kshot.verify("calls").passed
+    request = kshot.Selector.load("calls-selector").request([{"role": "user", "content": "Oslo please"}])
+    shown = ["where is my parcel", "Where to?", "Rome", None, "Done.", "Oslo please"]
+    assert [turn["content"] for turn in request["messages"]] == shown
+    assert request["messages"][3]["tool_calls"][0]["function"] == {"name": "track", "arguments": '{"city": "Rome"}'}
+    assert request["tools"][0]["function"]["description"] == "Finds a parcel"
 
 
 @pytest.mark.parametrize("version", ["earlier-defaults/0.1.0"])
