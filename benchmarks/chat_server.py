@@ -34,7 +34,8 @@ class ChatServer(ThreadingHTTPServer):
 
     def completion(self, body: dict[str, Any]) -> dict[str, Any]:
         turns = tuple(Message(turn["role"], turn["content"]) for turn in body["messages"])
-        request, future = Generation(turns, (), body["max_tokens"], whole=True), Future[Reply]()
+        cap = body.get("max_tokens") or body["max_completion_tokens"]
+        request, future = Generation(turns, (), cap, whole=True), Future[Reply]()
         self._waiting.put((body["model"], request, future))
         reply = future.result()
         usage = {"prompt_tokens": reply.receipt.usage.input, "completion_tokens": reply.receipt.usage.output}

@@ -89,10 +89,9 @@ def main() -> None:
     held_out = list({row["input"]: row for row in kshot.inspect(given.out)}.values())
     choosing = sum(candidate["rows"] for candidate in found["candidates"] if candidate["needs_model"])
     print("| Method | Accuracy | Requests to choose | Tokens a query | 1,000 queries |\n|---|--:|--:|--:|--:|")
-    score = with_interval(Estimate(found["score"], found["low"], found["high"]))
-    print(
-        f"| kshot | {score} | {choosing:,} | {found['tokens_per_query']:,.0f} | {found['cost_per_1000_queries']:.3f} |"
-    )
+    ours = found["measured"][0]
+    score = with_interval(Estimate(**ours["estimate"]))
+    print(f"| kshot | {score} | {choosing:,} | {ours['tokens_per_query']:,.0f} | {ours['cost_per_1000_queries']:.3f} |")
     asked = {"api_base": server.url, "api_key": "none", "temperature": 0, "max_tokens": 32, "timeout": 3600}
     dspy.configure(lm=dspy.LM(f"openai/{next(iter(SIZES))}", "chat", cache=False, **asked))
     instruction = load_task(given.task, DataSettings(limit=1)).definition.instruction

@@ -71,13 +71,18 @@ def required(board: Board, task: str) -> dict[str, Any]:
     protocol, column = board.protocol, board.columns[task]
     options, definition = protocol.options(column), find_definition(column.task)
     scoring = "generation" if definition.kind == "generation" else protocol.scoring
-    writes_labels = scoring == "generation" and bool(definition.labels)
+    needs_list = (scoring == "generation" and bool(definition.labels)) or bool(
+        definition.abstain or definition.descriptions
+    )
+    lists_labels = needs_list if protocol.list_labels is None else protocol.list_labels
     always = {
         **{f"protocol.{name}": options[name] for name in ("model", "dtype", "k", "order", "budget")},
         "protocol.scoring": scoring,
         "protocol.allow_overlap": False,
-        "protocol.list_labels": writes_labels if protocol.list_labels is None else protocol.list_labels,
-        **dict.fromkeys(("protocol.system", "protocol.label_descriptions", "protocol.request")),
+        "protocol.list_labels": lists_labels,
+        "protocol.label_descriptions": (lists_labels and definition.descriptions) or None,
+        "protocol.shortlist": False,
+        **dict.fromkeys(("protocol.system", "protocol.request")),
         "chat": protocol.chat,
         "task.template": column.template or next(iter(definition.templates)),
         "metric": name_of(column.metric or definition.metrics[0]),

@@ -86,6 +86,15 @@ def test_a_run_with_another_protocol_is_refused_with_the_field_named(board, tmp_
     assert field in kshot("leaderboard", board, tmp_path / "other", fails=True).stderr
 
 
+@pytest.mark.parametrize("declared", ["abstain: bug", "descriptions: {bug: it is broken, billing: money}"])
+def test_a_task_that_lists_its_labels_can_be_entered(tmp_path, brisk_model, declared):
+    board = write_board(tmp_path, brisk_model, format=3)
+    with (tmp_path / "tickets.yaml").open("a") as task:
+        task.write(declared)
+    _, submission = enter(board, "bm25")
+    assert json.loads((record_in(submission) / "result.json").read_text())["protocol"]["list_labels"]
+
+
 def test_a_row_made_of_each_tasks_best_setting_is_refused(tmp_path, brisk_model):
     board = write_board(tmp_path, brisk_model, [write_task(tmp_path, "a"), write_task(tmp_path, "b")])
     _, submission = enter(board, "bm25")

@@ -49,9 +49,15 @@ def port(
     texts = [*(query.text for query in queries), *_ODD_TEXTS]
 
     def vectors() -> list[Vectors]:
+        """One text at a time, as queries come. In a batch the odd ones would be warned of."""
         passages = [Passage(text, " the end") for text in texts]
         return [
-            *(encoder.encode(texts, prompt=prompt) for encoder in encoders.values() for prompt in (None, "query: ")),
+            *(
+                encoder.encode([text], prompt=prompt)
+                for encoder in encoders.values()
+                for text in texts
+                for prompt in (None, "query: ")
+            ),
             *(trained.encode(tower, passages) for trained in checkpoints.values() for tower in trained.towers),
         ]
 

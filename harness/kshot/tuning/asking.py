@@ -7,7 +7,7 @@ from kshot.errors import KshotError, log
 from kshot.evaluation import evaluator
 from kshot.evaluation.runner import Runner
 from kshot.lists import grouped
-from kshot.models.base import Answer, Request
+from kshot.models.base import Answer, Model, Request
 from kshot.models.server.refusals import TooLong
 from kshot.results.cautions import about_replies
 from kshot.tasks.metrics import load_metrics
@@ -24,6 +24,10 @@ class Asking:
         self._runner, self._timed = runner, timed
         self.answers: dict[Candidate, Mapping[Request, Answer]] = {}
         self.too_long: set[Candidate] = set()  # long prompts that a server has refused
+
+    @property
+    def asked(self) -> set[tuple[Model, Request]]:
+        return {(candidate.model, request) for candidate, answers in self.answers.items() for request in answers}
 
     def advance(self, candidates: Sequence[Candidate], rows: int, droppable: bool = True) -> None:
         """Bring each up to so many rows. A model gets its candidates' requests together, so that it can share work."""

@@ -72,6 +72,7 @@ class Tuner:
             self._runner.warn(cautions.about_method(raced.name, self._racing.trial(point).method))
         self._free = model_free(self._racing, starters, wishes.tolerance, larger_encoder=not wishes.own_retrievers)
         self._asking = Asking(self._runner, timed=wishes.max_latency is not None or rows.cross_validated)
+        self._asking_again = Asking(self._runner, timed=True)  # on the rows that measure
         needs = Needs.of(zero_shot[0], models[0], controls=True)
         self._search = Search(
             self._space,
@@ -130,7 +131,8 @@ class Tuner:
             chosen = measuring.upheld(won, finalists, tolerance)
 
         meter, held_out = self._models[0].meter, len(chosen.option.answers)
-        counted = self._runner.finish(performances, self._models[0])
+        computed = self._runner.finish(performances, self._models[0])["computed"]
+        distinct = len(self._asking.asked | self._asking_again.asked)
         stored = TuningFile(
             task=self._rows.race.name,
             model=", ".join(dict.fromkeys(model.identity.name for model in self._models)),
@@ -142,7 +144,7 @@ class Tuner:
             frontier=measuring.frontier(chosen, finalists),
             candidates=[self._raced(entrant, placing) for entrant, placing in placings.items()],
             rows=self._row_counts(held_out),
-            requests={"computed": counted["computed"], "cached": counted["cached"]},
+            requests={"computed": computed, "cached": max(0, distinct - computed)},
             usage=meter.bill and meter.bill._asdict(),
             full_grid_requests=self._full_grid(held_out),
             untried=max(0, len(self._space.points) - sum(isinstance(entrant, Candidate) for entrant in placings)),
@@ -183,7 +185,7 @@ class Tuner:
         ]
         count = max(1, self._budget.rows_within([*needs, Needs.of(fresh[0].trial, self._models[0], asks_model=False)]))
         log.info(f"Measuring on {count:,} {'rows, by cross-validation' if same_rows else 'held-out rows'}.")
-        asking = Asking(self._runner, timed=True)
+        asking = self._asking_again
         asking.advance(fresh, count, droppable=False)
         asking.check_replies(fresh, tolerated=count / 2)
 

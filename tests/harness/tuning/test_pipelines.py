@@ -219,6 +219,7 @@ def test_a_small_file_is_cross_validated_and_ships_whole(world):
     assert (found["choice"]["k"], found["score"]) == (2, 1) and "By cross-validation on 100 rows" in found["verdict"][1]
     assert not any(query in shown for *shown, query in map(world.texts, world.server.calls))
     assert {demo.text for demo in Selector.load(out / "selector").pool} == set(world.gold)
+    assert found["requests"] == {"computed": len(world.server.calls), "cached": 0}
     assert api.verify(out).passed
 
 
