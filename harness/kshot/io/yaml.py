@@ -1,5 +1,6 @@
 """YAML as plain data: nothing in it runs, grows without bound, or turns into a type that its author did not mean."""
 
+import json
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -15,6 +16,7 @@ if TYPE_CHECKING or not yaml.__with_libyaml__:
 else:
     from yaml import CSafeLoader as SafeLoader
 
+_ESCAPED_PAIR = re.compile(r"\\ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}", re.I)  # as JSON writes an emoji, and YAML cannot
 _TAG = "tag:yaml.org,2002:"
 # YAML 1.1 would also retype yes, no, on, off, 007, 1:30 and dates.
 _TYPED = {
@@ -28,6 +30,8 @@ _TYPED = {
 
 def read_yaml(path: Path) -> Any:
     text = decode(read_bytes(path, limits.YAML_BYTES), str(path))
+    if path.suffix.lower() == ".json":
+        text = _ESCAPED_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"'), text)
     try:
         _check_events(text)
         return yaml.load(text, _Loader)

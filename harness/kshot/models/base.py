@@ -38,6 +38,7 @@ class Dialect(NamedTuple):
     penalties: bool = False  # whether it is told to turn its penalties off
     schema: bool = False  # whether it is asked to hold a reply to the labels, or to a schema
     greedy: bool = True  # whether it takes a temperature of 0
+    tools: bool = True  # else they and their calls are written as text
 
 
 class Receipt(NamedTuple):

@@ -13,9 +13,10 @@ from kshot.errors import KshotError
 from kshot.io.calls import calls_in
 from kshot.io.hashing import seeded
 from kshot.models.base import Generation, Message, Prompt, Request, Scoring, Tokenizer
+from kshot.models.conversation import TOOLS, arranged
 from kshot.models.server.tokenizer import ServerTokenizer
 from kshot.plugin import Demo, Query
-from kshot.prompting.conversation import arranged, tools_of, turns_for
+from kshot.prompting.conversation import tools_of, turns_for
 from kshot.prompting.label_list import descriptions_of, label_list
 from kshot.prompting.reader import FINAL_ANSWER, Reader, next_example, stop_strings
 from kshot.settings import PromptSettings
@@ -25,7 +26,6 @@ _SPARE_TOKENS_FOR_A_LABEL = 8
 _SPARE_TOKENS_IN_A_TURN = 32  # which ends by itself, and may put a sentence or a JSON object around the label
 REASONING_TOKENS = 4096
 _FINISHED = Message("assistant", "")
-_TOOLS = 'To call one of these tools, answer with {"name": ..., "arguments": {...}}:'
 _REASON_FIRST = f"Reason first, and then give the answer on a last line that starts with {FINAL_ANSWER}"
 _GUESSES = 5
 _CHARACTERS_PER_TOKEN = 4.0
@@ -254,7 +254,7 @@ class PromptBuilder:
     def _preamble(self, pairs: Sequence[tuple[str, str]]) -> list[str]:
         few = self._shortlist(pairs)
         labels = label_list(self._task, self._template, self.descriptions, few) if few else self._all_labels
-        tools = f"{_TOOLS}\n{self._task.tools}" if self._task.tools and not self._native_calls else ""
+        tools = f"{TOOLS}\n{self._task.tools}" if self._task.tools and not self._native_calls else ""
         way = _REASON_FIRST if self._template.reasoning else ""
         return [part for part in (self._template.preamble, tools, labels, way) if part]
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, cast
 
 from kshot.errors import KshotError
 from kshot.models.base import Generation, Tokenizer
+from kshot.models.conversation import with_tools_as_text
 from kshot.models.server.fields import decoding_fields, with_changes
 from kshot.models.server.messages import as_sent
 from kshot.plugin import Demo, Query
@@ -75,6 +76,7 @@ class Prompter:
             raise KshotError("This selector comes from no run, and so knows no model to ask. Use `messages`.")
         ((builder, _, built),) = self.build(index, [text], k, scoring="generation")
         asked = cast("Generation", built.requests[0])
+        asked = asked if model.dialect.tools else with_tools_as_text(asked)
         if model.reasoned:
             asked = replace(asked, max_new_tokens=asked.max_new_tokens + built.room(builder.budget))
         if isinstance(asked.prompt, str):

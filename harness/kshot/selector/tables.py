@@ -103,7 +103,7 @@ class Sheet:
 
     def _usual(self, names: Sequence[str], flag: str) -> str:
         found = [column for column in self.table.columns if fold(column) in names] or list(self.table.columns)
-        if len(found) != 1:
+        if len(found) != 1 or (names == _USUAL_INPUTS and fold(found[0]) in _USUAL_TARGETS):
             raise KshotError(
                 f"{self.table.name} has the columns {', '.join(self.table.columns)}. Name one with {flag}."
             )

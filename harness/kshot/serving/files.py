@@ -56,7 +56,7 @@ def predict(
     answers = dict(zip(texts, found, strict=True))
 
     names = _free_names(["answer", "confidence", *["asked"] * asks], sheet.table.columns)
-    rows = [dict(row) for row in sheet.table.rows]
+    rows = [{**row, **dict.fromkeys(names)} for row in sheet.table.rows]
     for row, (label, confidence, asked) in answers.items():
         rows[row] |= zip(names, (label, round(confidence, 4), asked), strict=False)
     write_table(path, [*sheet.table.columns, *names], rows, for_programs=True)

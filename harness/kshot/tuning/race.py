@@ -20,7 +20,7 @@ from kshot.stats.scores import DIGITS, Scores, effective_sizes, unit_means
 
 ROUND, LEAST_ROUND = 20, 5  # rows
 # The race's own budget, where the user sets no lower limit: so many rows for each of at most so many candidates.
-_SHARE_OF_THE_ROWS, _LEAST_ROWS_EACH, _MOST_PAID_FOR = 0.15, 80, 20
+_SHARE_OF_THE_ROWS, _LEAST_ROWS_EACH, _MOST_PAID_FOR = 0.18, 80, 20
 _JOINING_ROWS, _FOR_JOINING = 3 * ROUND, 0.6  # candidates join up to this row, and this share of the budget
 _FOLDS = 10
 _SAME_COST = 1.1  # costs within this factor of each other count as equal

@@ -14,7 +14,7 @@ from kshot.plugin import Query
 from kshot.settings import DataSettings
 
 ROWS = 1000  # in all, without --limit
-HELD_OUT = 0.4
+HELD_OUT = 0.3
 FEW_ROWS = 300  # in one file, up to which none is kept out of the pool
 
 

@@ -67,3 +67,8 @@ CHAIN = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(
 def test_what_is_unsafe_or_ambiguous_is_refused_with_its_line(read, text, message):
     with pytest.raises(KshotError, match=rf"task\.yaml.*{message}"):
         read(text)
+
+
+def test_json_may_spell_an_emoji_as_two_escapes(tmp_path):
+    (tmp_path / "tools.json").write_text('{"description": "sun \\ud83c\\udf1e"}')
+    assert read_yaml(tmp_path / "tools.json") == {"description": "sun 🌞"}

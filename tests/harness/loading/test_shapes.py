@@ -20,7 +20,7 @@ from kshot.models.server.messages import as_sent
 from kshot.prompting.structures import tagged_calls
 from kshot.settings import DataSettings
 
-from loopback import Reply, saying
+from loopback import Reply, error, saying
 from samples import POOL, write_csv
 
 CITIES = ["Oslo", "Lima", "Cairo", "Perth", "Quito", "Hanoi", "Turin", "Dakar", "Sofia", "Kyoto"]
@@ -125,6 +125,28 @@ def test_a_call_is_the_gold_answer_and_is_shown_and_read_as_a_call(form, server,
     assert json.loads(called["tool_calls"][0]["function"]["arguments"])["city"] in CITIES
     selector = kshot.export(tmp_path / "out")
     assert json.loads(selector.parse(called))["name"] == "weather" and selector.request("rain?")["tools"] == TOOLS
+
+
+@pytest.mark.parametrize("fault", ["refuses", "drops"])
+def test_a_server_whose_model_knows_no_tools_gets_them_and_the_calls_as_text(fault, server, tmp_path):
+    """Ollama refuses them. llama.cpp renders neither them nor the calls, and the model repeats a tool's result."""
+
+    def call_for(city):
+        return json.dumps({"name": "weather", "arguments": {"city": city}})
+
+    def reply(call):
+        if "tools" in call.body and fault == "refuses":
+            return error(400, "m does not support tools")
+        said = "Done." if "tools" in call.body else call_for(city_in(call))
+        return Reply(200, {"choices": [{"message": {"content": said}}], "timings": {"prompt_n": 7}})
+
+    server.pages["/props"] = {"chat_template_caps": {"supports_tool_calls": False}}
+    path = jsonl(tmp_path / "calls.jsonl", [{"text": city, "label": call_for(city), "tools": TOOLS} for city in CITIES])
+    assert run(server, tmp_path, kshot.Files(path, "text", "label", eval=path), reply, raw=True)["call-match"] == 1
+    body = server.calls[-1].body
+    asked, called, _ = body["messages"]
+    assert json.dumps(TOOLS) in asked["content"] and called["content"] in map(call_for, CITIES)
+    assert kshot.export(tmp_path / "out").request(city_in(server.calls[-1])).keys() == body.keys()
 
 
 def test_each_row_may_offer_its_own_tools_and_words_are_an_answer_that_makes_no_call(server, tmp_path):

@@ -66,6 +66,19 @@ def test_added_rows_correct_earlier_ones_and_adding_them_again_changes_nothing(s
     assert api.add(saved, new, input="text", target="label") == 0 and len(Selector.load(saved).pool) == 10
 
 
+def test_a_file_of_labels_alone_is_not_taken_for_inputs(saved, tmp_path):
+    (tmp_path / "new.csv").write_text("label\nbug\n")
+    assert (
+        "Name one with --input"
+        in kshot("predict", saved, tmp_path / "new.csv", "--out", tmp_path / "out.csv", fails=True).stderr
+    )
+
+
+def test_a_row_without_an_input_is_returned_with_an_empty_answer(saved, tmp_path):
+    rows = api.predict(saved, write_csv(tmp_path / "new.csv", [("", "bug")]), out=tmp_path / "out.csv")
+    assert (rows[0]["answer"], rows[0]["confidence"]) == (None, None)
+
+
 def test_a_faulty_row_is_named_and_none_is_added(saved, tmp_path):
     new = write_csv(tmp_path / "new.csv", [("a fine row", "bug"), ("no label", "")])
     assert "new.csv, line 3: column 'label' is empty" in kshot("add", saved, new, fails=True).stderr

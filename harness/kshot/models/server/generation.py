@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from kshot.errors import KshotError, log
 from kshot.io.calls import tagged
 from kshot.models.base import Dialect, Ending, Generation
+from kshot.models.conversation import uses_tools, with_tools_as_text
 from kshot.models.server.client import Client
 from kshot.models.server.fields import NO_PENALTIES, decoding_fields, takes_stop
 from kshot.models.server.messages import as_sent
@@ -56,6 +57,7 @@ class _Choice(BaseModel):
 class _Completion(BaseModel):
     choices: list[_Choice]  # some servers give none for a prompt that they refuse
     system_fingerprint: object = None
+    timings: object = None  # which llama.cpp gives
 
 
 class Generator:
@@ -64,7 +66,7 @@ class Generator:
     def __init__(self, known: Dialect | None = None) -> None:
         self.dialect = known or Dialect(schema=True)
         self._refuses_penalties = False
-        self._warned = False
+        self._warned = self._shows_calls = False
 
     def generate(self, client: Client, request: Generation) -> tuple[str, Ending]:
         """Plain text is asked for again, without stop strings, if one may have come before the answer."""
@@ -80,6 +82,7 @@ class Generator:
     def _negotiate(self, client: Client, request: Generation, sends_stop: bool) -> tuple[str, Ending]:
         """Ends after a few attempts, as each parameter is added or given up only once."""
         while True:
+            request = request if self.dialect.tools else with_tools_as_text(request)
             body = decoding_fields(
                 request, client.changes, self.dialect._replace(stop=sends_stop and self.dialect.stop)
             )
@@ -91,6 +94,8 @@ class Generator:
                 return "", "cut"
             except Refused as refusal:
                 self._give_up(refusal, {key for key in body if key not in client.changes}, request)
+                continue
+            if uses_tools(request) and not self.dialect.tools:
                 continue
             # vLLM and SGLang, known by these fields, take penalties from the model's generation_config.json.
             inherits = {"stop_reason", "matched_stop"} & choice.model_fields_set
@@ -114,10 +119,17 @@ class Generator:
                     "The server takes no temperature of 0, so its replies are sampled. The cache keeps the first."
                 )
             self._adapt(greedy=False)
+        elif uses_tools(request) and re.search(r"support\w* tool|tool.*(not supported|requires)", refusal.reason, re.I):
+            self._give_up_tools()
         elif "response_format" in ours and "temperature" not in refusal.reason:
             self._adapt(schema=False)
         else:
             raise _explained(refusal, request) from None
+
+    def _give_up_tools(self) -> None:
+        if self.dialect.tools:
+            log.info("The server cannot show this model tools, so they and the calls are written as JSON in the turns.")
+        self._adapt(tools=False)
 
     def _adapt(self, **changes: Any) -> None:
         self.dialect = self.dialect._replace(**changes)
@@ -133,6 +145,12 @@ class Generator:
                 log.warning(_OLLAMA_PENALTY)
             if isinstance(request.prompt, str):
                 log.warning(_OLLAMA_TEMPLATE)
+        if completion.timings and uses_tools(request) and not self._shows_calls:
+            match client.get("/props"):  # llama.cpp drops them without a word, if the model's template knows none
+                case {"chat_template_caps": {"supports_tool_calls": False}}:
+                    self._give_up_tools()
+                case _:
+                    self._shows_calls = True
         return completion.choices[0] if completion.choices else _Choice(finish_reason="refusal")
 
 
