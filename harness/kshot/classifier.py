@@ -43,17 +43,23 @@ class Classifier:
 
     def chances(self, texts: Sequence[str]) -> Iterator[dict[str, float]]:
         """For each text, the probabilities of its likeliest answers, the likeliest first."""
-        for estimate in self._ridge.estimates(texts):
-            scores = self._scores(estimate)
-            best = top(scores.round(6), _LISTED)
-            first, others = _logistic(_evidence(scores[best]), self._for_the_best), (scores[best[1:]] + _FLOOR) ** 3
-            shares = np.append(first, (1 - first) * self._share_listed * others / others.sum())
-            strange = _logistic([1, estimate.similarity.max()], self._for_strangers) if self._abstain else 0
-            shares *= 1 - strange
-            chances = dict(zip((self._answers[column] for column in best), shares.tolist(), strict=True))
-            if self._abstain is not None:
-                chances[self._abstain] = chances.get(self._abstain, 0) + strange
-            yield chances
+        return map(self._chances, self._ridge.estimates(texts))
+
+    def chances_left_out(self) -> Iterator[dict[str, float]]:
+        """The same for rows of the pool, each as if it were a new input."""
+        return (self._chances(estimate) for _, estimate in self._ridge.left_out(_ROWS_LEFT_OUT))
+
+    def _chances(self, estimate: Chances) -> dict[str, float]:
+        scores = self._scores(estimate)
+        best = top(scores.round(6), _LISTED)
+        first, others = _logistic(_evidence(scores[best]), self._for_the_best), (scores[best[1:]] + _FLOOR) ** 3
+        shares = np.append(first, (1 - first) * self._share_listed * others / others.sum())
+        strange = _logistic([1, estimate.similarity.max()], self._for_strangers) if self._abstain else 0
+        shares *= 1 - strange
+        chances = dict(zip((self._answers[column] for column in best), shares.tolist(), strict=True))
+        if self._abstain is not None:
+            chances[self._abstain] = chances.get(self._abstain, 0) + strange
+        return chances
 
     def _scores(self, estimate: Chances) -> Floats:
         """For each answer. A row that was left out has a negative similarity, and gives none."""

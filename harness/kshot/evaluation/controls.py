@@ -52,6 +52,11 @@ class Controls:
         """The classifier's guess for each of the task's rows."""
         return [self._predictor.guess(CLASSIFIER, self._chances(encoder)[row.query.id], []) for row in self._task.rows]
 
+    def confidences_left_out(self, encoder: str | None) -> list[float]:
+        """Those that the classifier of the whole pool has in new inputs like its rows."""
+        left_out = self._predictor.classifier(encoder).chances_left_out()
+        return [self._predictor.guess(CLASSIFIER, chances, []).confidence for chances in left_out]
+
     def _classify(self, encoder: str | None) -> dict[str, dict[str, float]]:
         """By the query's id. A classifier is cross-fitted just as retrievers are."""
         pool, queries = self._task.pool, [row.query for row in self._task.rows]

@@ -9,13 +9,16 @@ from kshot.results.records import MethodFacts, Result
 JsonRow = dict[str, Any]
 
 
+def setup(result: Result) -> JsonRow:
+    """What tells a run's results apart where it has several models or system prompts."""
+    return {"model": result.protocol.model, "system": result.protocol.system}
+
+
 def result(result: Result) -> JsonRow:
     metric, score = next(iter(result.metrics.items()))
     return {
         "task": result.task.name,
         **_method(result.method),
-        "model": result.protocol.model,
-        "system": result.protocol.system,
         "budget": result.protocol.budget,
         "seed": result.seed,
         "draw": result.draw,

@@ -25,7 +25,11 @@ class Report(Document):
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            "results": [fields.result(record.result) for each in self._performances for record in each.records],
+            "results": [
+                fields.result(record.result) | fields.setup(record.result)
+                for each in self._performances
+                for record in each.records
+            ],
             "summaries": [fields.summary(each) for each in self._performances],
             "comparisons": [fields.comparison(each) for each in self._gains],
             "against_controls": [fields.comparison(each) for each in self._over_controls],

@@ -18,7 +18,7 @@ from kshot.selector.folder import FileBytes
 _CODE = "plugin"
 _ALWAYS = (
     *("filelock", "numpy", "platformdirs", "pydantic", "pyyaml", "rank-bm25", "regex", "rich", "safetensors", "scipy"),
-    *("click", "fastapi", "httpx", "openpyxl", "uvicorn"),  # for `kshot predict`, `add` and `serve`
+    *("beautifulsoup4", "click", "fastapi", "httpx", "openpyxl", "uvicorn"),  # for `kshot predict`, `add` and `serve`
 )
 _FOR_ONNX = ("onnxruntime", "tokenizers")
 _FOR_A_TOKENIZER = ("jinja2", "tokenizers", "transformers")

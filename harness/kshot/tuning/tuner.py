@@ -5,6 +5,8 @@ from dataclasses import replace
 from statistics import fmean
 from typing import NamedTuple
 
+import numpy as np
+
 from kshot.errors import log
 from kshot.evaluation import evaluator
 from kshot.evaluation.runner import Runner, Variant
@@ -126,7 +128,7 @@ class Tuner:
         won = by_entrant[winner][placings[winner].option]
         if self._rows.cross_validated:
             chosen, won = measuring.cross_validated(finalists, tolerance)
-            finalists[finalists.index(chosen)] = chosen = won
+            finalists[finalists.index(chosen)] = chosen = won = self._for_the_whole_pool(won)
         else:
             chosen = measuring.upheld(won, finalists, tolerance)
 
@@ -152,6 +154,15 @@ class Tuner:
             cautions=self._runner.cautions,
         )
         return Tuned(stored, performances, chosen)
+
+    def _for_the_whole_pool(self, chosen: Finalist) -> Finalist:
+        """Each fold's classifier has a calibration of its own. The one that ships must ask the model as often."""
+        pipeline = chosen.option.pipeline
+        if not pipeline.threshold or not (confidences := self._racing.controls.confidences_left_out(pipeline.encoder)):
+            return chosen
+        threshold = round(np.quantile(confidences, chosen.option.share, method="higher").item(), 4)
+        pipeline = pipeline.predicting_by(pipeline.control, pipeline.encoder, threshold)
+        return replace(chosen, option=replace(chosen.option, pipeline=pipeline))
 
     def _to_measure(self, winner: Entrant, placings: Mapping[Entrant, Placing]) -> list[Candidate]:
         """Zero-shot, the best with demonstrations, the best of each other model, and the winner."""

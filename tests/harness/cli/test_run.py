@@ -241,7 +241,7 @@ def test_results_and_samples_hold_no_text_of_the_data(run, out):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("result.json", lambda data: data.replace(b'"format": 3', b'"format": 99'), "Upgrade kshot"),
+        ("result.json", lambda data: data.replace(b'"format": ', b'"format": 99'), "Upgrade kshot"),
         ("result.json", lambda data: data[:50], "Cannot read"),
         ("samples.jsonl.gz", lambda data: data[:-9], "damaged gzip file"),
         ("samples.jsonl.gz", lambda data: gzip.compress(gzip.decompress(data).split(b"\n", 1)[1]), "disagree"),

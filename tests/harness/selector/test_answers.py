@@ -56,8 +56,9 @@ def test_a_reply_names_the_label_that_the_run_took_it_for(served, tmp_path):
     }
     assert taken == dict(zip(TEXTS, LABEL_REPLIES.values(), strict=True))
     assert selector.parse(None) is None  # the `content` of a refusal
+    assert selector.parse({"content": "bug"}) == "bug"
     with pytest.raises(KshotError, match="is a dict"):
-        selector.parse({"content": "bug"})
+        selector.parse({"choices": []})
 
 
 def test_a_run_that_read_literally_is_followed_in_that_too(served):

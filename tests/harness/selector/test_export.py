@@ -214,7 +214,7 @@ def test_a_trained_checkpoint_travels_with_the_selector(export, tmp_path, brisk_
     shutil.rmtree(tmp_path / "selector")
     loaded.save(tmp_path / "again")
     assert prompts(Selector.load(tmp_path / "again"), expected) == expected
-    assert towers == {"query"}
+    assert not towers  # ONNX Runtime does their work
     assert not (tmp_path / "cache").exists()
 
 

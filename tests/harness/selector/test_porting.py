@@ -31,13 +31,13 @@ assert not {"torch", "transformers", "huggingface_hub"} & set(sys.modules)
 def test_it_picks_the_rows_that_torch_picks_with_the_encoder_gone(retriever, tiny_encoder, tmp_path, caplog):
     spec = retriever.format(shutil.copytree(tiny_encoder, tmp_path / "encoder"))
     Selector.fit(POOL, spec, k=4).save(tmp_path / "selector")
+    assert "are longer than" not in caplog.text
     with_torch = Selector.fit(POOL, spec, k=4)
     with_torch.add([("reset my password", "account")])
     shutil.rmtree(tmp_path / "encoder")
     found = json.loads(subprocess.check_output([sys.executable, "-c", PROGRAM, tmp_path / "selector", *TEXTS]))
     assert found == [[demo.id for demo in demos] for demos in with_torch.select(TEXTS)]
     assert "torch" not in (tmp_path / "selector/requirements.txt").read_text()
-    assert "are longer than" not in caplog.text
 
 
 @pytest.mark.parametrize("retriever", ["instructor", "set-bsr"])

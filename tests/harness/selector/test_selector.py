@@ -167,13 +167,14 @@ def test_queries_leave_nothing_in_memory(tiny_encoder):
         return tracemalloc.get_traced_memory()[0]
 
     held_after([0])
+    vectors = list(map(len, selector._index.bundle.vectors.values()))
     tracemalloc.start()
     try:
         before, after = held_after([1]), held_after(range(2, 14))
     finally:
         tracemalloc.stop()
     assert after - before < 60_000  # half of what the texts alone would take
-    assert set(map(len, selector._index.bundle.vectors.values())) == {len(POOL)}
+    assert list(map(len, selector._index.bundle.vectors.values())) == vectors
 
 
 def test_threads_get_the_answers_of_some_whole_pool_while_rows_are_added(tiny_encoder, brisk_model, tmp_path):

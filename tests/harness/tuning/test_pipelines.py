@@ -1,11 +1,13 @@
 """What `kshot tune` chooses beside the retriever: cascades, models, system prompts and long prompts."""
 
+import csv
 import json
 import random
 import re
 import time
 from contextlib import closing
 from itertools import pairwise
+from pathlib import Path
 from statistics import fmean
 
 import pytest
@@ -221,6 +223,19 @@ def test_a_small_file_is_cross_validated_and_ships_whole(world):
     assert {demo.text for demo in Selector.load(out / "selector").pool} == set(world.gold)
     assert found["requests"] == {"computed": len(world.server.calls), "cached": 0}
     assert api.verify(out).passed
+
+
+@pytest.mark.slow
+def test_a_cascade_of_a_small_file_asks_about_as_often_as_was_measured(world):
+    """The classifier is weak here, so its confidences lie close together, and the folds' calibrations differ by more."""
+    rows = list(csv.reader((Path(__file__).parents[3] / "examples/tickets.csv").read_text().splitlines()))[1:]
+    gold, out = dict(rows), world.folder / "out"
+    world.server.respond = saying(lambda call: gold[max(gold, key=call.prompt.rfind)])
+    files = api.Files(write_csv(world.folder / "few.csv", rows[::2]), "text", "label")
+    choice = api.tune(files, "bm25", k=1, tolerance=35, out=out, **world.settings).to_dict()["choice"]
+    answers = Selector.load(out / "selector").answer([text for text, _ in rows[1::2]], base_url=world.server.url)
+    assert 0.25 < choice["share_asked"] < 0.75
+    assert fmean(answer.asked for answer in answers) == pytest.approx(choice["share_asked"], abs=0.2)
 
 
 @pytest.mark.slow
