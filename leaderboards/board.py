@@ -108,6 +108,10 @@ class Board:
     def page(self) -> Path:
         return self.home / f"{self.name}.md"
 
+    @property
+    def plot(self) -> Path:
+        return self.home / f"{self.name}.svg"
+
     def options(self, task: str, data: str | Path | None, trusted: bool) -> dict[str, Any]:
         """`data` is the folder of a board on local data. Only a `trusted` board may name code or a server."""
         column = self.columns[task]

@@ -9,7 +9,7 @@ from kshot.errors import KshotError, unknown
 from kshot.leaderboards import tables
 from kshot.leaderboards.board import Board, board_paths, find_board
 from kshot.leaderboards.entries import Entry, is_submission, read_submission, submissions_in
-from kshot.leaderboards.markdown import COSTS, setting
+from kshot.leaderboards.markdown import setting
 from kshot.leaderboards.ranking import rank
 from kshot.leaderboards.standings import Ranking, Standing
 from kshot.page.document import Contents, Section
@@ -79,14 +79,17 @@ def _verdict(ranking: Ranking, name_the_kind: bool) -> Iterator[str]:
 
 
 def _sections(ranking: Ranking) -> Iterator[Section]:
-    table, means = tables.table(ranking), [(each, each.mean) for each in ranking.standings if each.mean]
+    table, means = tables.leading(ranking), [(each, each.mean) for each in ranking.standings if each.mean]
     panels = [Panel("mean", "with 95% intervals", {"": [Mark(_name(each), mean) for each, mean in means]})]
-    if means and tokens_vary([_tokens(each) for each, _ in means]):
+    few_shot = [each for each, _ in means if any(record.result.counts.mean_demos for record in each.records)]
+    if few_shot and tokens_vary(list(map(_tokens, few_shot))):
         series = {_name(each): [Mark(_tokens(each), mean)] for each, mean in means}
         panels.append(Panel("mean", "against the size of the prompt", series, "prompt tokens"))
-    yield Section(table.title, [table._replace(title=""), Words(COSTS, "dim")], panels)
-    if len(ranking.tasks) > 1:
-        yield Section(f"{table.title}, task by task", panels=[_of_a_task(ranking, task) for task in ranking.tasks])
+    by_task, *others = tables.details(ranking)
+    of_tasks = [_of_a_task(ranking, task) for task in ranking.tasks] if ranking.tasks[1:] else []
+    yield Section(table.title, [table._replace(title="")], panels)
+    yield Section(by_task.title, [by_task._replace(title="")], of_tasks)
+    yield Section("", others)
     if (wins := _wins(ranking)).rows:
         yield Section("", [wins])
 

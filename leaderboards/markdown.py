@@ -11,18 +11,13 @@ from kshot.reporting.blocks import Cell, Table, Words
 from kshot.reporting.markdown import escaped, table
 from kshot.results.records import Result
 
-COSTS = (
-    "Demos and Prompt tokens are those of one prompt. "
-    "LM tokens and Time are what choosing cost for one query, annotation and indexing included. Time is that of the "
-    "entry's own machine, without whatever its cache already held. Tasks says whether it was trained or tuned on "
-    "these: by its checkpoint's manifest, or else by its author's word."
-)
 _LOCAL = "These figures are from local samples of the data sets, not from the papers' splits"
 _NOT_COMPARABLE = ", and cannot be compared with published ones."
 
 
-def page(board: Board | None, entries: Sequence[Entry], rankings: Sequence[Ranking]) -> str:
-    return "\n\n".join(_parts(board, entries, rankings)) + "\n"
+def page(board: Board | None, entries: Sequence[Entry], rankings: Sequence[Ranking], plot: str = "") -> str:
+    """`plot` is the name of a picture that lies beside the page."""
+    return "\n\n".join(_parts(board, entries, rankings, plot)) + "\n"
 
 
 def index(boards: Sequence[tuple[Board, Sequence[Ranking]]]) -> str:
@@ -67,7 +62,7 @@ def _leader(each: Ranking, name_the_kind: bool) -> str:
     return f"{each.kind}: {leader}" if name_the_kind else leader
 
 
-def _parts(board: Board | None, entries: Sequence[Entry], rankings: Sequence[Ranking]) -> Iterator[str]:
+def _parts(board: Board | None, entries: Sequence[Entry], rankings: Sequence[Ranking], plot: str) -> Iterator[str]:
     results = {record.result.task.name: record.result for entry in entries for record in entry.records}
     yield f"# {escaped(board.protocol.title) if board else 'Leaderboard'}"
     if board and board.protocol.about:
@@ -76,9 +71,10 @@ def _parts(board: Board | None, entries: Sequence[Entry], rankings: Sequence[Ran
         yield f"**{_LOCAL}**{_NOT_COMPARABLE}"
     if not entries:
         yield "There are no entries yet."
-    yield from (table(tables.table(each)) for each in rankings)
-    if entries:
-        yield COSTS
+    yield from (table(tables.leading(each)) for each in rankings)
+    if plot:
+        yield f"![Each entry's mean, with its interval]({quote(plot)})"
+    yield from (table(detail) for each in rankings for detail in tables.details(each))
     yield "## Protocol"
     if board:
         yield from _asked(board)

@@ -11,6 +11,7 @@ from kshot.leaderboards.board import Board, all_boards, find_board, is_installed
 from kshot.leaderboards.checking import check_entries
 from kshot.leaderboards.entries import submissions_in
 from kshot.leaderboards.markdown import headline, index, page
+from kshot.leaderboards.plot import MARK, svg
 from kshot.leaderboards.ranking import rank
 from kshot.leaderboards.standings import Ranking
 from kshot.lists import listed
@@ -39,7 +40,9 @@ def update_pages(
         entries = submissions_in(board.results)
         ranked[board.path] = rank(board, entries)
         check_entries(board, entries, data, trust_remote_code)
-        pages[board.page] = page(board, entries, ranked[board.path])
+        if plot := svg(ranked[board.path]):
+            pages[board.plot] = plot
+        pages[board.page] = page(board, entries, ranked[board.path], board.plot.name * bool(plot))
     pages.update(_indexes(found, ranked))
     _add_headlines(pages, found, ranked)
     stale = {path: text for path, text in pages.items() if not path.is_file() or _read(path) != text}
@@ -47,6 +50,8 @@ def update_pages(
         raise KshotError(f"Out of date: {', '.join(map(str, stale))}. Run the same command with --write for --check.")
     for page_file in stale.keys() & {board.page for board in found}:
         check_folder(page_file.parent, {page_file.name: unedited("## Protocol", "kshot run --board")})
+    for plot_file in stale.keys() & {board.plot for board in found}:
+        check_folder(plot_file.parent, {plot_file.name: unedited(MARK)})
     for path, text in stale.items():
         with writing(path):
             replace_file(path, text.encode(errors="surrogateescape"))

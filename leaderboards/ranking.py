@@ -11,7 +11,7 @@ from kshot.leaderboards import tables
 from kshot.leaderboards.board import Board, find_board
 from kshot.leaderboards.checking import admit, alone
 from kshot.leaderboards.entries import Entry, entries_in, replicate, submissions_in, verified_levels
-from kshot.leaderboards.markdown import COSTS, page, setting
+from kshot.leaderboards.markdown import page, setting
 from kshot.leaderboards.standings import Ranking, rankings
 from kshot.lists import listed
 from kshot.reporting import csv, latex
@@ -30,13 +30,14 @@ class Leaderboard:
         return page(self._board, self._entries, self._rankings)
 
     def to_latex(self) -> str:
-        """The caption has all that a reader needs to place the figures."""
-        shown = (
-            (tables.table(each, without=tables.ABOUT_THE_ENTRY), setting(each), each.kind) for each in self._rankings
-        )
+        """For each ranking, a table that fits a paper's column, and one of the tasks. A caption places its figures."""
         return "\n".join(
-            latex.table(table._replace(title=f"{self._title}: {kind}", note=f"{about} {table.note}"))
-            for table, about, kind in shown
+            latex.table(table._replace(title=f"{self._title}: {title}", note=f"{setting(each)} {table.note}".strip()))
+            for each in self._rankings
+            for table, title in (
+                (tables.for_a_paper(each), each.kind),
+                (tables.details(each)[0], f"{each.kind}, task by task"),
+            )
         )
 
     def to_csv(self) -> str:
@@ -49,9 +50,10 @@ class Leaderboard:
     def blocks(self) -> Iterator[Block]:
         yield Words(self._title + "\n", "bold")
         for each in self._rankings:
-            table = tables.table(each)
-            yield table._replace(note=f"{setting(each)}\n{table.note}")
-        yield Words(COSTS, "dim") if self._entries else Words("There are no entries yet.")
+            table = tables.leading(each)
+            yield from (table._replace(note=f"{setting(each)}\n{table.note}"), *tables.details(each))
+        if not self._entries:
+            yield Words("There are no entries yet.")
 
     @property
     def _title(self) -> str:

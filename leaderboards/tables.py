@@ -1,7 +1,7 @@
 """A ranking as a table for people, and as rows for programs."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from statistics import fmean
 from typing import Any
@@ -12,30 +12,68 @@ from kshot.reporting.blocks import Table
 from kshot.reporting.figures import MISSING, control_caveats, interval_caveats, points
 
 SEEN, TIED = "†", "≈"
-ABOUT_THE_ENTRY = ("LM tokens", "Time (ms)", "Tasks", "Verified")
-_HEADLINE = ("Rank", "Entry", "Mean seen", "Mean unseen", "Mean", "Vote")
+_ENTRY, _MEANS = ("Rank", "Entry"), ("Mean seen", "Mean unseen", "Mean")
+_RANKING = (*_ENTRY, *_MEANS, "Gap", "Holm p", "Tasks")
+_CONTROLS = ("Vote", "Best control", "Model - control", "Its Holm p", "One label")
+_COSTS = ("Demos", "Prompt tokens", "LM tokens", "Time (ms)")
+_ABOUT_COSTS = (
+    "Demos and Prompt tokens are those of one prompt. LM tokens and Time are what choosing cost for one query, "
+    "annotation and indexing included. Time is that of the entry's own machine, without whatever its cache already held."
+)
+_ABOUT_TASKS = (
+    "Tasks says whether an entry was trained or tuned on these, by its checkpoint or else by its author's word."
+)
 
 
-def table(ranking: Ranking, without: Collection[str] = ()) -> Table:
-    """`without` has the headers of columns to leave out."""
-    standings, left_out = ranking.standings, set(without)
-    if all(each.vote is None for each in standings):
-        left_out.add("Vote")
-    if all(each.one_label is None for each in standings):
-        left_out.add("One label")
-    if not any(each.over_control for each in standings):
-        left_out |= {"Best control", "Model - control", "Its Holm p"}
-    if not any(each.entry.declaration for each in standings):
-        left_out.add("Verified")
-    rows = [{name: cell for name, cell in _cells(ranking, each).items() if name not in left_out} for each in standings]
-    return Table.of(rows, 2, ranking.kind.capitalize(), " ".join(_legend(ranking)))
+def leading(ranking: Ranking) -> Table:
+    """The ranking itself, in few enough columns for a page."""
+    verified = ["Verified"] * any(each.entry.declaration for each in ranking.standings)
+    note = " ".join([*_about_the_ranking(ranking), _ABOUT_TASKS])
+    return _table(ranking, [*_RANKING, *verified], ranking.kind.capitalize(), note)
+
+
+def details(ranking: Ranking) -> list[Table]:
+    """The scores on each task, the controls where there are any, and the costs."""
+    kind, standings = ranking.kind.capitalize(), ranking.standings
+    by_task = [
+        name for name in _cells(ranking, standings[0]) if name not in (*_RANKING, *_CONTROLS, *_COSTS, "Verified")
+    ]
+    seen = any("seen" in _exposures(each).values() for each in standings)
+    about_seen = f"{SEEN} marks a task that the entry was trained or tuned on." * seen
+    controls = _table(ranking, ["Entry", *_CONTROLS], f"{kind}, against no model", " ".join(_about_controls(ranking)))
+    estimated = " ~ marks a high estimate, where the server did not count its tokens."
+    return [
+        _table(ranking, ["Entry", *by_task], f"{kind}, task by task", about_seen),
+        *([controls] if controls.headers[1:] else []),
+        _table(
+            ranking,
+            ["Entry", *_COSTS],
+            f"{kind}, the cost",
+            _ABOUT_COSTS + estimated * any(each.cost.estimated for each in standings),
+        ),
+    ]
+
+
+def for_a_paper(ranking: Ranking) -> Table:
+    """As narrow as one of a paper's two columns."""
+    return _table(ranking, ["Entry", "Mean", "Gap"], "", " ".join(_about_the_ranking(ranking)), marks_ties=True)
 
 
 def headline(ranking: Ranking) -> Table:
     """The few columns that a first page has room for."""
-    whole = table(ranking)
-    kept = [at for at, name in enumerate(whole.headers) if name in _HEADLINE]
-    return Table([whole.headers[at] for at in kept], [[row[at] for at in kept] for row in whole.rows], 2)
+    return _table(ranking, [*_ENTRY, *_MEANS, "Vote"])
+
+
+def _table(
+    ranking: Ranking, headers: Sequence[str], title: str = "", note: str = "", marks_ties: bool = False
+) -> Table:
+    """A control that no entry has gets no column. With `marks_ties`, the entry's name has the mark that its rank would."""
+    cells = [_cells(ranking, each) for each in ranking.standings]
+    for row, standing in zip(cells, ranking.standings, strict=True):
+        row["Entry"] += f" {TIED}" * (marks_ties and standing.tied)
+    unfilled = [name for name in _CONTROLS if all(row[name] == MISSING for row in cells)]
+    kept = [name for name in headers if name in cells[0] and name not in unfilled]
+    return Table(kept, [[row[name] for name in kept] for row in cells], kept.index("Entry") + 1, title, note)
 
 
 def rows(ranking: Ranking) -> Iterator[dict[str, Any]]:
@@ -127,26 +165,26 @@ def _exposures(standing: Standing) -> dict[str, str]:
     return {task: standing.entry.exposure(task) for task in standing.tasks}
 
 
-def _legend(ranking: Ranking) -> Iterator[str]:
+def _about_the_ranking(ranking: Ranking) -> Iterator[str]:
     standings = ranking.standings
-    gaps, controls = ([each for one in standings if (each := getattr(one, name))] for name in ("gap", "over_control"))
     yield "Scores are out of 100, with 95% intervals."
-    if gaps:
+    if gaps := [each.gap for each in standings if each.gap]:
         yield f"The gap from {ranking.reference} is paired by row, and p has Holm's correction."
         yield f"{TIED} marks the entries that these rows cannot tell from it."
     yield from interval_caveats([task for each in standings for task in each.tasks.values()], gaps)
-    if any("seen" in _exposures(each).values() for each in standings):
-        yield f"{SEEN} marks a task that the entry was trained or tuned on."
     if ranking.exposures:
         yield f"Seen are {', '.join(ranking.exposures['seen'])}: some entry was trained or tuned on their data."
-    if any(each.vote is not None for each in standings):
-        yield "Vote is the commonest label among the same demonstrations, with no model."
-    if any(each.one_label is not None for each in standings):
-        yield "One label is the share of prompts whose demonstrations all have the same."
-    yield from control_caveats({each.baseline.facts["control"] for each in controls} - {"vote"})
-    if any(each.cost.estimated for each in standings):
-        yield "~ marks a high estimate, where the server did not count its tokens."
     if any(each.entry.method.ceiling for each in standings):
         yield "A ceiling reads the gold answers, and has no rank."
     if any(each.mean is None for each in standings):
         yield "An entry that lacks a task has no mean and no rank."
+
+
+def _about_controls(ranking: Ranking) -> Iterator[str]:
+    standings = ranking.standings
+    if any(each.vote is not None for each in standings):
+        yield "Vote is the commonest label among the same demonstrations, with no model."
+    if any(each.one_label is not None for each in standings):
+        yield "One label is the share of prompts whose demonstrations all have the same."
+    controls = {each.over_control.baseline.facts["control"] for each in standings if each.over_control}
+    yield from control_caveats(controls - {"vote"})

@@ -5,6 +5,7 @@ import json
 import shutil
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 import yaml
@@ -102,6 +103,18 @@ def test_a_row_made_of_each_tasks_best_setting_is_refused(tmp_path, brisk_model)
     assert "one setting for all tasks" in kshot("leaderboard", board, fails=True).stderr
 
 
+def test_the_plot_has_each_name_as_text_and_never_replaces_a_users_file(board, tmp_path):
+    enter(board, "bm25", "--name", "<b>A & B")
+    (tmp_path / "board.svg").write_text("<svg/>")
+    assert "board.svg" in kshot("leaderboard", board, "--write", fails=True).stderr
+    (tmp_path / "board.svg").unlink()
+    kshot("leaderboard", board, "--write")
+    (row,) = json.loads(kshot("leaderboard", board, "--format", "json").stdout)["rows"]
+    assert {"<b>A & B", f"{100 * row['mean']['score']:.1f}"} <= set(
+        ElementTree.parse(tmp_path / "board.svg").getroot().itertext()
+    )
+
+
 def test_an_index_leaves_the_rest_of_a_readme_as_it_is(tmp_path, brisk_model):
     (tmp_path / "boards").mkdir()
     board = write_board(tmp_path / "boards", brisk_model, ["trec"])
@@ -130,7 +143,9 @@ def test_check_fails_on_a_stale_page_and_on_a_forged_record(board, tmp_path):
     assert "Out of date" in kshot("leaderboard", board, "--check", fails=True).stderr
     kshot("leaderboard", board, "--write")
     kshot("leaderboard", board, "--check")
-    assert (tmp_path / "board.md").read_text() == kshot("leaderboard", board).stdout
+    plot = "![Each entry's mean, with its interval](board.svg)\n\n"
+    assert (tmp_path / "board.md").read_text().partition(plot)[1] == plot
+    assert (tmp_path / "board.md").read_text().replace(plot, "") == kshot("leaderboard", board).stdout
     assert (tmp_path / "README.md").read_text() == "Mine.\n"
 
     edit_json(record_in(submission) / "result.json", lambda result: result["metrics"].update(accuracy=1.0))

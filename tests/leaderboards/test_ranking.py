@@ -113,7 +113,8 @@ def test_tasks_that_any_checkpoint_was_trained_on_have_a_mean_apart(tmp_path, br
 def test_a_task_that_is_named_like_a_heading_keeps_its_own_column(tmp_path, brisk_model):
     tasks = [tmp_path / write_task(tmp_path, name) for name in ("Vote", "Entry")]
     report = api.evaluate(tasks, "bm25", model=brisk_model, k=2, out=tmp_path / "run")
-    lines = [line for line in str(api.leaderboard(runs=tmp_path / "run")).splitlines() if line.startswith("|")]
+    by_task = str(api.leaderboard(runs=tmp_path / "run")).partition("task by task")[2]
+    lines = [line for line in by_task.splitlines() if line.startswith("|")]
     row = dict(zip(*([cell.strip() for cell in line.split("|")] for line in (lines[0], lines[2])), strict=True))
     assert row["Entry"] == "bm25"
     for result in report.to_dict()["results"]:
@@ -154,7 +155,8 @@ def test_a_submitters_text_stays_text_in_every_format(made, tmp_path, text):
 
     cells = [token.children for token in MarkdownIt().enable("table").parse(ranking.to_markdown()) if token.children]
     theirs = [cell for cell in cells if "".join(part.content for part in cell) == one_line]
-    assert len(theirs) == 7 and {part.type for cell in theirs for part in cell} == {"text"}
+    # Its name in four tables for each of two kinds, and the five things that it declares
+    assert len(theirs) == 4 * 2 + 5 and {part.type for cell in theirs for part in cell} == {"text"}
 
     names = [row["name"] for row in csv.DictReader(io.StringIO(ranking.to_csv()))]
     assert ("'\t" + text if text.startswith("=") else text) in names
