@@ -4,7 +4,9 @@ import difflib
 import errno
 import logging
 import re
-from collections.abc import Iterable
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 log = logging.getLogger("kshot")
 
@@ -23,6 +25,23 @@ def unknown(kind: str, name: str, valid: Iterable[str], remedy: str = "") -> Ksh
     shown = [visible(each) if len(each) <= 80 else visible(each[:60]) + "..." for each in nearest or names]
     hint = f"Did you mean {' or '.join(shown)}?" if nearest else f"Choose from: {', '.join(shown) or '(none)'}."
     return KshotError(f"Unknown {kind} {name!r}. {hint} {remedy}".strip())
+
+
+@contextmanager
+def noted_warnings() -> Iterator[list[str]]:
+    """The list gets the warnings that this thread gives meanwhile. They are still shown."""
+    noted, thread = list[str](), threading.get_ident()
+
+    def note(record: logging.LogRecord) -> bool:
+        if record.levelno == logging.WARNING and record.thread == thread:
+            noted.append(record.getMessage())
+        return True
+
+    log.addFilter(note)
+    try:
+        yield noted
+    finally:
+        log.removeFilter(note)
 
 
 def visible(text: str) -> str:

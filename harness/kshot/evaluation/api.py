@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from kshot.data.task import Task
-from kshot.errors import KshotError, log
+from kshot.errors import KshotError, log, noted_warnings
 from kshot.evaluation.ceilings import Oracle, resolve_any
 from kshot.evaluation.runner import forecast_grids, run_setups
 from kshot.evaluation.setups import Setup, models_of, setups_of
@@ -98,7 +98,11 @@ def grids_of(tasks: Any, retrievers: Any, seeds: Any, setups: Sequence[Setup]) -
     grid = checked_grid(tasks, retrievers, seeds, setups[0].settings)
     specs = dict(zip(grid.origins, listed(tasks), strict=True))
     return [
-        replace(grid, settings=settings.prompt, origins={name: facts.origin(specs[name], settings) for name in specs})
+        replace(
+            grid,
+            settings=settings.prompt,
+            origins={name: facts.origin(specs[name], settings, own.cautions) for name, own in grid.origins.items()},
+        )
         for settings, *_ in setups
     ]
 
@@ -128,8 +132,11 @@ def checked_grid(tasks: Any, retrievers: Any, seeds: Any, settings: Settings) ->
     methods = numbered([resolve_any(spec) for spec in listed(retrievers)], listed(retrievers))
     each_once("seed", numbers)
     each_once("retriever", [method.name for method in methods], "Give at least one with -r.")
-    loaded = load_tasks(tasks, settings.data, trusted=settings.model.trust_remote_code)
-    origins = {task.name: facts.origin(spec, settings) for task, spec in zip(loaded, listed(tasks), strict=True)}
+    with noted_warnings() as cautions:
+        loaded = load_tasks(tasks, settings.data, trusted=settings.model.trust_remote_code)
+    origins = {
+        task.name: facts.origin(spec, settings, cautions) for task, spec in zip(loaded, listed(tasks), strict=True)
+    }
     opened = OpenEncoders(settings.model.device, settings.model.trust_remote_code)
     grid = Grid(loaded, methods, numbers, settings.prompt, opened, origins=origins)
     return under_budget(grid, settings)

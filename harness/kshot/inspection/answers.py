@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from kshot.errors import KshotError, log
+from kshot.inspection.parts import kind_of
 from kshot.plugin import Floats
 from kshot.results.comparison import SETUP, Performance, by_task, outcomes
 from kshot.results.records import Record, Sample, Text
@@ -58,6 +59,10 @@ class Answers:
     @property
     def kind(self) -> str:
         return self.performances[0].result.task.kind
+
+    @property
+    def answer_kind(self) -> str:
+        return kind_of(self.performances[0].metric) if self.kind == "generation" else "text"
 
     @property
     def labels(self) -> list[str]:

@@ -74,9 +74,10 @@ def missed_labels(errors: Errors) -> Iterator[str]:
         yield f"With {_some(names, 'and', 'others')}, no row of {_some(labels, 'or', 'other labels')} is right."
 
 
-def answer_tables(errors: Errors, lines: int | None) -> list[Table]:
-    """None of them holds the data's text, beyond the names of labels."""
-    return _filled([_recall(errors), _confusions(errors)], lines) + _filled([_wins(errors)], None)
+def answer_tables(errors: Errors, lines: int | None, text: bool = True) -> list[Table]:
+    """Without `text`, none of them holds the data's, beyond the names of labels."""
+    by_part = [_parts(errors)] if text or errors.answers.answer_kind == "set" else []
+    return _filled([_recall(errors), *by_part, _confusions(errors)], lines) + _filled([_wins(errors)], None)
 
 
 def pool_tables(errors: Errors, lines: int | None, text: bool = True) -> list[Table]:
@@ -98,6 +99,25 @@ def _recall(errors: Errors) -> Table:
     ]
     note = "Of a label's rows, the percentage that are answered with it. The most missed label is first."
     return Table(["label", "rows", *answers.names], rows, 1, "Recall by label", note)
+
+
+def _parts(errors: Errors) -> Table:
+    answers, what = errors.answers, "label" if errors.answers.answer_kind == "set" else "field"
+    rows: list[list[Cell]] = [
+        [
+            shortened(name),
+            f"{size // len(answers.replicates):,}",
+            *(Words(points(count / size), "" if count else "red", share=count / size) for count in right),
+            *(f"{count:,}" for count in unwanted),
+        ]
+        for name, size, right, unwanted in errors.parts
+    ]
+    note = (
+        f"Of the rows whose gold answer has the {what}, the percentage that get it right. unwanted: answers that have "
+        f"it although the gold one does not. The {what} with the most errors is first."
+    )
+    headers = [what, "rows", *answers.names, *(f"unwanted, {name}" for name in answers.names)]
+    return Table(headers, rows, 1, f"Recall by {what}", note)
 
 
 def _confusions(errors: Errors) -> Table:

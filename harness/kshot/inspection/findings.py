@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, Self
 
 from kshot.inspection import pool
 from kshot.inspection.answers import Answers
+from kshot.inspection.parts import Part, parts_of
 from kshot.inspection.pool import Contradicted, KnownPool, Misleading
-from kshot.lists import listed
+from kshot.lists import grouped, listed
 from kshot.results.comparison import against_baseline, against_first
 
 
@@ -18,6 +19,15 @@ class Recall(NamedTuple):
     label: int
     answers: int
     right: list[int]  # by method
+
+
+class PartRecall(NamedTuple):
+    """Of a field of JSON or of a call, or of one label of a set."""
+
+    name: str
+    answers: int  # whose gold answer has it
+    right: list[int]  # by method
+    unwanted: list[int]  # answers that have it, although the gold one does not
 
 
 class Confusion(NamedTuple):
@@ -45,6 +55,28 @@ def recalls(answers: Answers) -> list[Recall]:
     hits = [Counter(each.gold for each in column if each.right) for column in answers.columns]
     found = [Recall(label, size, [own[label] for own in hits]) for label, size in sizes.items()]
     return sorted(found, key=lambda each: (sum(each.right) / each.answers, -each.answers, each.label))
+
+
+def part_recalls(answers: Answers) -> list[PartRecall]:
+    """Against each row's first reference. The part with the most errors is first."""
+    if (kind := answers.answer_kind) not in ("json", "call", "set"):
+        return []
+
+    def by_name(answer: str) -> dict[str, list[Part]]:
+        return grouped(sorted(parts_of(answer, kind) or ()), lambda part: part.name)
+
+    golds = [by_name(each.text.references[0]) for each in answers.columns[0]]
+    sizes, hits, extras = Counter(name for gold in golds for name in gold), [], []
+    for column in answers.columns:
+        pairs = list(zip((by_name(each.prediction) for each in column), golds, strict=True))
+        hits.append(Counter(name for said, gold in pairs for name in gold if said.get(name) == gold[name]))
+        extras.append(Counter(name for said, gold in pairs for name in said if name not in gold))
+    found = [
+        PartRecall(name, size, [own[name] for own in hits], [own[name] for own in extras])
+        for name, size in sizes.items()
+        if name
+    ]
+    return sorted(found, key=lambda each: (sum(each.right) - sum(each.unwanted) - each.answers * len(hits), each.name))
 
 
 def confusions(answers: Answers) -> list[Confusion]:
@@ -76,6 +108,7 @@ def _wins(answers: Answers, method: int, baseline: int) -> Wins:
 class Errors:
     answers: Answers
     recalls: list[Recall]
+    parts: list[PartRecall]
     confusions: list[Confusion]
     wins: list[Wins]
     pool: KnownPool
@@ -85,7 +118,7 @@ class Errors:
     @classmethod
     def of(cls, answers: Answers) -> Self:
         rows = pool.pool_of(answers)
-        counted = recalls(answers), confusions(answers), wins(answers)
+        counted = recalls(answers), part_recalls(answers), confusions(answers), wins(answers)
         return cls(answers, *counted, rows, pool.misleading(answers, rows), pool.contradicted(answers, rows))
 
     def to_dict(self) -> dict[str, Any]:
@@ -96,6 +129,11 @@ class Errors:
                 {"label": labels[label], "retriever": name, "n": size, "right": right, "recall": right / size}
                 for label, size, counts in self.recalls
                 for name, right in zip(names, counts, strict=True)
+            ],
+            "parts": [
+                {"part": part, "retriever": name, "n": size, "right": right, "unwanted": unwanted}
+                for part, size, *counts in self.parts
+                for name, right, unwanted in zip(names, *counts, strict=True)
             ],
             "confusions": [
                 {"gold": labels[gold], "prediction": None if to is None else labels[to], "retriever": name, "n": count}

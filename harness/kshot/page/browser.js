@@ -1,4 +1,5 @@
 // The row browser. All its state is in the address, as in #rows&task=trec&show=wrong, so that a view can be linked.
+// The first word names the section that is scrolled to.
 
 const LINES_ON_A_PAGE = 20;
 const lowered = [];
@@ -8,12 +9,15 @@ let view; // the task, the two methods and the lines that `state` stands for
 /** Each filter's name, and whether it keeps a line of the methods a and b. */
 const SHOWN = {
   "": ["All", () => true],
-  wrong: ["Wrong", (a, b, at) => !a.right[at] || !b.right[at]],
+  wrong: ["A wrong", (a, b, at) => !a.right[at]],
+  "b-wrong": ["B wrong", (a, b, at) => !b.right[at], "of two"],
   "both-wrong": ["Both wrong", (a, b, at) => !a.right[at] && !b.right[at], "of two"],
   disagree: ["Disagreeing", (a, b, at) => a.choice[at] !== b.choice[at], "of two"],
   "a-wins": ["A wins", (a, b, at) => lead(a, b, at) > 0, "of two"],
   "b-wins": ["B wins", (a, b, at) => lead(a, b, at) < 0, "of two"],
   unreadable: ["Unreadable", (a, b, at) => a.fault[at] || b.fault[at]],
+  asked: ["By the model", (a, b, at) => a.asked[at]],
+  unasked: ["By the classifier", (a, b, at) => !a.asked[at]],
 };
 const lead = (a, b, at) => a.right[at] - b.right[at] || a.score[at] - b.score[at];
 
@@ -47,13 +51,19 @@ const idOf = (task, line) => task.ids[line % task.ids.length];
 const seedOf = (task, line) => task.replicates.length > 1 && task.replicates[Math.floor(line / task.ids.length)];
 const shows = (method, line, id) => method.demos[line].some((at) => data.demos[at][0] === id);
 
-/** Any change but that of the page or the open row goes back to the first page. */
+const address = (section) => `#${[section, new URLSearchParams(state).toString()].filter(Boolean).join("&")}`;
+
+/** Any change but that of the page or the open row goes back to the first page. Back closes a row that was opened. */
 function change(changes) {
+  if (state.row === undefined && typeof changes.row === "number") {
+    history.replaceState(history.state, "", address("rows"));
+    history.pushState(history.state, "");
+  }
   const paging = "page" in changes || "row" in changes;
   state = Object.fromEntries(Object.entries({ ...state, ...(paging ? {} : { page: "" }), ...changes }).filter(([, value]) => value !== ""));
   for (const name in state) state[name] = String(state[name]);
   render();
-  history.replaceState(null, "", `#rows&${new URLSearchParams(state)}`);
+  history.replaceState(history.state, "", address("rows"));
 }
 
 function render() {
@@ -61,6 +71,7 @@ function render() {
   const { task, both } = view;
   for (const pane of document.querySelectorAll("[data-task]")) pane.hidden = pane.dataset.task !== task.name;
   for (const tab of document.querySelectorAll(".tasks button")) tab.ariaPressed = tab.value === task.name;
+  for (const link of document.querySelectorAll("nav a")) link.hash = address(link.hash.slice(1).split("&")[0]);
   const methods = task.methods.map((each, at) => [each.name, at]);
   fill("a", methods, both[0]);
   fill("b", methods, both[1]);
@@ -82,8 +93,11 @@ function fill(id, options, value) {
 function renderFilters() {
   const { task, sides, kept, show } = view;
   const written = task.methods.some((method) => method.reply[0] >= 0 || method.fault.some(Boolean));
+  const cascade = task.methods[sides[0]].asked.includes(0);
+  const applies = { unreadable: written, asked: cascade, unasked: cascade };
   for (const chip of byId("show").children) {
-    chip.hidden = (SHOWN[chip.value][2] && sides.length < 2) || (chip.value === "unreadable" && !written);
+    chip.hidden = (SHOWN[chip.value][2] && sides.length < 2) || applies[chip.value] === false;
+    if (chip.value === "wrong") chip.firstChild.textContent = sides.length < 2 ? "Wrong" : "A wrong";
     chip.ariaPressed = chip.value === show;
     chip.lastChild.textContent = number(kept[chip.value].length);
   }
@@ -166,12 +180,11 @@ function turn(by) {
 }
 
 function follow() {
-  const asked = location.hash.startsWith("#rows&");
-  if (asked) state = Object.fromEntries(new URLSearchParams(location.hash.slice("#rows&".length)));
+  const [section, ...filters] = location.hash.slice(1).split("&");
+  state = Object.fromEntries(new URLSearchParams(filters.join("&")));
   render();
-  if (!asked) return;
-  byId("rows").scrollIntoView();
-  if (!byId("detail").open) byId("lines").querySelector("button")?.focus({ preventScroll: true });
+  byId(section)?.scrollIntoView();
+  if (section === "rows" && !byId("detail").open) byId("lines").querySelector("button")?.focus({ preventScroll: true });
 }
 
 function onKey(event) {
@@ -217,9 +230,4 @@ function start() {
   follow();
 }
 
-byId("theme").onclick = () => {
-  const root = document.documentElement.style;
-  const dark = root.colorScheme ? root.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  root.colorScheme = dark ? "light" : "dark";
-};
 if (data.tasks.length) start();

@@ -20,6 +20,7 @@ function outcome(task, method, line, written) {
     mark,
     task.graded && make("b", points(method.score[line])),
     fault && make("em", fault),
+    !method.asked[line] && make("em.unasked", "no model"),
     written(said),
   );
 }
@@ -48,7 +49,7 @@ function detail(task, line, sides, { choose, rowsWith }) {
           make("h3", make(`i.side.${"ab"[at]}`, "AB"[at]), method.name),
           answer(task, method, line),
           demonstrations(task, method, line, both[1 - at], rowsWith),
-          data.withText ? exactPrompt(method, line) : make("div"),
+          data.withText && method.asked[line] ? exactPrompt(method, line) : make("div"),
         ),
       ),
     ),
@@ -58,20 +59,24 @@ function detail(task, line, sides, { choose, rowsWith }) {
 const part = (title, ...children) => make("div.part", make("h4", title), ...children);
 
 function answer(task, method, line) {
-  const [said, reply] = [data.texts[method.prediction[line]], data.texts[method.reply[line]]];
-  const compared = task.kind === "generation" && data.withText && said !== goldOf(method, line);
-  const [ours, gold] = compared ? difference(said, goldOf(method, line)) : [];
+  const reply = data.texts[method.reply[line]];
+  const [ours, gold] = method.compared[line].map((text) => data.texts[text]);
+  const isRaw = reply === ours; // and so stands in the difference, as it is
   const written = (text) => make("span.text", task.kind !== "generation" ? text : task.graded ? "" : method.right[line] ? "Right" : "Wrong");
   return make(
     "div",
     part(task.graded ? `Answer, with its ${task.metric}` : "Answer", outcome(task, method, line, written)),
-    data.withText && reply !== undefined && !(compared && reply === said) && part("Raw reply", make("pre.reply", reply)),
-    compared &&
-      part(
-        `${reply === said ? "Raw reply" : "The answer read from it"}, and its difference from the gold answer`,
-        make("dl.difference", make("dt", reply === said ? "reply" : "answer"), make("dd.text", ours), make("dt", "gold"), make("dd.text", gold)),
-      ),
+    data.withText && reply !== undefined && !isRaw && part("Raw reply", make("pre.reply", reply)),
+    gold !== undefined && differences(isRaw ? "reply" : "answer", ours, gold, method.references[line].length > 1),
     method.best[line].length > 0 && part(SCORINGS[method.scoring] ?? "Log-probability", choices(method, line)),
+  );
+}
+
+function differences(what, ours, gold, ofSeveral) {
+  const [said, wanted] = difference(ours, gold);
+  return part(
+    `${what === "reply" ? "Raw reply" : "The answer as it is scored"}, and its difference from the ${ofSeveral ? "closest " : ""}gold answer`,
+    make("dl.difference", make("dt", what), make("dd.text", said), make("dt", "gold"), make("dd.text", wanted)),
   );
 }
 
@@ -107,7 +112,9 @@ function exactPrompt(method, line) {
   const pieces = method.prompt[line];
   const exact = pieces.map((at) => data.texts[at]).join("");
   const input = pieces.lastIndexOf(method.input[line]);
-  const shown = make("pre.prompt", pieces.map((at, place) => (place === input ? make("mark", data.texts[at]) : data.texts[at])));
+  const turns = method.turns[line].flatMap(([role, text]) => [make("dt", role), make("dd.text", data.texts[text])]);
+  const marked = pieces.map((at, place) => (place === input ? make("mark", data.texts[at]) : data.texts[at]));
+  const shown = turns.length ? make("dl.turns", turns) : make("pre.prompt", marked);
   const copy = button("copy", () => navigator.clipboard.writeText(exact).then(() => (copy.textContent = "Copied")), "Copy");
   const folded = make("details", make("summary", `Exact prompt, ${number(method.tokens[line])} tokens with room for the answer`), navigator.clipboard && copy, shown);
   folded.open = promptsOpen;

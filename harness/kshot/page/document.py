@@ -5,7 +5,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -23,6 +23,7 @@ from kshot.reporting import html
 from kshot.reporting.blocks import Block, Panel, Table, Words
 from kshot.reporting.html import text as escaped
 from kshot.results.comparison import Performance
+from kshot.results.records import Origin
 
 _LINES = 200  # of a table
 _CAUTIONS_IN_VIEW = 3
@@ -79,9 +80,10 @@ def write_page(out: Path, contents: Contents, text: bool = True) -> None:
 def page(contents: Contents, text: bool) -> str:
     tasks = [Errors.of(answers) for answers in by_tasks(contents.performances)]
     paths = set(_names(contents.performances))
+    contents = replace(contents, title=_title(contents) if text else contents.title)
     parts = {
         "scores": "".join(_section(each) for each in contents.sections if text or not each.quotes),
-        "errors": _by_task(tasks, lambda each: _tables(answer_tables(each, _LINES))),
+        "errors": _by_task(tasks, lambda each: _tables(answer_tables(each, _LINES, text))),
         "rows": _tabs(tasks) + _asset("browser.html") if tasks else "",
         "pool": _by_task(tasks, lambda each: _tables(pool_tables(each, POOL_LINES, text)), _RELABELLING),
     }
@@ -90,7 +92,10 @@ def page(contents: Contents, text: bool) -> str:
         f'<section id="{name}"><h2>{name.capitalize()}</h2>{parts[name]}</section>' for name in names
     )
     data = json.dumps(RowData(text, shortener(paths)).of(tasks), ensure_ascii=False, separators=(",", ":"))
-    script, shorten = "".join(map(_asset, ("text.js", "detail.js", "browser.js"))), shortener(map(escaped, paths))
+    script, shorten = (
+        "".join(map(_asset, ("text.js", "theme.js", "detail.js", "browser.js"))),
+        shortener(map(escaped, paths)),
+    )
     return Template(_asset("page.html")).substitute(
         title=shorten(escaped(f"{contents.title}: kshot {contents.kind.lower()}")),
         links="".join(f'<a href="#{name}">{name.capitalize()}</a>' for name in names),
@@ -107,6 +112,8 @@ def _verdict(contents: Contents, tasks: Sequence[Errors], text: bool) -> str:
     for each in tasks:
         sentences += [f"{each.answers.task}: " * (len(tasks) > 1) + line for line in missed_labels(each)]
     cautions = [each if text else _FROM_A_QUOTATION_ON.sub("…", each) for each in contents.cautions]
+    if text:  # those about the data name its files and quote it in many ways
+        cautions += dict.fromkeys(caution for origin in _origins(contents.performances) for caution in origin.cautions)
     warnings = (
         f'<details class="cautions"{" open" * (len(cautions) <= _CAUTIONS_IN_VIEW)}>'
         f"<summary>{len(cautions)} caution{'s' * (len(cautions) > 1)}</summary>{_list('', cautions)}</details>"
@@ -154,6 +161,16 @@ def _tabs(tasks: Sequence[Errors]) -> str:
 
 def _list(kind: str, items: Sequence[str]) -> str:
     return f'<ul class="{kind}">{"".join(f"<li>{escaped(item)}</li>" for item in items)}</ul>' * bool(items)
+
+
+def _title(contents: Contents) -> str:
+    """A task that was made of a file goes by that file's name."""
+    own = [origin.task["pool"] for origin in _origins(contents.performances) if not isinstance(origin.task, str)]
+    return re.sub(r"\bcustom\b", lambda _: Path(own[0]).name, contents.title) if own else contents.title
+
+
+def _origins(performances: Sequence[Performance]) -> Iterator[Origin]:
+    return (record.origin for each in performances for record in each.whole if record.origin)
 
 
 def _names(performances: Sequence[Performance]) -> Iterator[str]:

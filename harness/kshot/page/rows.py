@@ -1,12 +1,14 @@
 """The row browser's data. Each distinct text is kept once and goes by its number, also within the prompts."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from kshot.inspection.answers import Marked
 from kshot.inspection.findings import Errors
-from kshot.inspection.pool import KnownPool
+from kshot.inspection.parts import side_by_side
 from kshot.results.comparison import Performance
+from kshot.results.records import ProtocolFacts
 
 POOL_LINES = 25  # the candidates that the page lists, and marks among the demonstrations
 _BEST_CHOICES = 5
@@ -45,24 +47,29 @@ class RowData:
             "places": [self._text(self._shorten(each.text.place)) for each in rows],
             "rival": _rival(answers.performances),
             "suspects": [each.row.id for each in errors.contradicted[:POOL_LINES]],
-            "methods": [self._method(*each, errors.pool) for each in methods],
+            "methods": [self._method(*each, errors) for each in methods],
         }
 
-    def _method(self, name: str, performance: Performance, column: Sequence[Marked], pool: KnownPool) -> dict[str, Any]:
+    def _method(self, name: str, performance: Performance, column: Sequence[Marked], errors: Errors) -> dict[str, Any]:
         """Each list has a value for each line."""
         protocol, labelled = performance.result.protocol, performance.result.task.kind == "classification"
         label = self._texts.__getitem__ if labelled else self._text
-        lines = [self._line(each, pool, label, protocol.scoring) for each in column]
+        lines = [self._line(each, errors, label, protocol) for each in column]
         return {
             "name": self._shorten(name),
             "scoring": protocol.scoring,
             **{field: [line[field] for line in lines] for field in lines[0]},
         }
 
-    def _line(self, answer: Marked, pool: KnownPool, label: Callable[[str], int], scoring: str) -> dict[str, Any]:
-        sample, text = answer.sample, answer.text
+    def _line(
+        self, answer: Marked, errors: Errors, label: Callable[[str], int], protocol: ProtocolFacts
+    ) -> dict[str, Any]:
+        sample, text, pool = answer.sample, answer.text, errors.pool
         inputs = text.demo_inputs or [pool.rows[id_].text if id_ in pool.rows else "" for id_ in sample.demos]
         prompt = text.prompts[(sample.choice or 0) * (len(text.prompts) > 1)]
+        turns = _turns(prompt) if self._with_text and protocol.dtype == "server" and protocol.chat_template else []
+        differs = self._with_text and not text.labels and not answer.right
+        compared = side_by_side(answer.prediction, text.references, errors.answers.answer_kind) if differs else ()
         demos = zip(sample.demos, map(self._text, inputs), map(label, text.demo_targets), strict=True)
         choice = -1 if sample.choice is None else sample.choice
         return {
@@ -78,7 +85,10 @@ class RowData:
             "tokens": sample.tokens,
             "demos": [self._demos[each] for each in demos],
             "prompt": [*map(self._text, _pieces(prompt, [*inputs, text.input]))] if self._with_text else [],
-            "best": [[at, label(text.labels[at]), value] for at, value in _best_choices(answer, scoring)],
+            "turns": [[role, self._text(content)] for role, content in turns],
+            "compared": [*map(self._text, compared)],
+            "asked": int(sample.asked),
+            "best": [[at, label(text.labels[at]), value] for at, value in _best_choices(answer, protocol.scoring)],
         }
 
     def _text(self, text: str) -> int:
@@ -99,6 +109,18 @@ def _pieces(prompt: str, inputs: Sequence[str]) -> Iterator[str]:
             yield from (prompt[start:found], each)
             start = found + len(each)
     yield prompt[start:]
+
+
+def _turns(prompt: str) -> list[tuple[str, str]]:
+    """Each role with its text or its calls, from the JSON that a chat server was sent. A row may have no prompt."""
+    return [
+        (turn["role"], turn["content"] or "\n".join(map(_call, turn.get("tool_calls", ()))))
+        for turn in json.loads(prompt or "[]")
+    ]
+
+
+def _call(call: dict[str, Any]) -> str:
+    return "{name}({arguments})".format_map(call["function"])
 
 
 def _best_choices(answer: Marked, scoring: str) -> list[tuple[int, float]]:

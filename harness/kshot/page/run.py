@@ -1,5 +1,6 @@
 """A run's page: the terminal's tables under a plot of each task, and their verdict in words."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
@@ -27,6 +28,7 @@ from kshot.stats.intervals import TIE
 
 _TOKENS_VARY = 1.1  # the longest mean prompt over the shortest
 _TASKS_IN_A_TITLE = 4
+_COUNT = re.compile(r"(?<= )[\d,.]+%?(?= )")
 
 
 def contents(folder: Path, trust_code: bool) -> Contents:
@@ -75,16 +77,22 @@ def facts(performances: Sequence[Performance]) -> list[str]:
 
 def cautions_of(performances: Sequence[Performance]) -> list[str]:
     """Those of the terminal's that the records can tell."""
-    found = [
-        caution + f" ({each.cell})" * bool(each.cell)
-        for each in performances
-        for record in each.whole
-        for caution in (*cautions.about_method(each.task, record.result.method), *cautions.about_record(record))
+    cells_with: dict[str, dict[str, None]] = {}  # cautions that differ only in their figures count as one
+    found: dict[str, str] = {}
+    for each in performances:
+        for record in each.whole:
+            for caution in (*cautions.about_method(each.task, record.result.method), *cautions.about_record(record)):
+                found.setdefault(kind := _COUNT.sub("", caution), caution + f" ({each.cell})" * bool(each.cell))
+                cells_with.setdefault(kind, {})[each.cell] = None
+    others = {kind: len(cells) - 1 for kind, cells in cells_with.items()}
+    said = [
+        first + f" The like holds in {others[kind]} other setting(s)." * bool(others[kind])
+        for kind, first in found.items()
     ]
     for task, (first, *_) in by_task(performances).items():
         if twins := first.result.counts.also_in_pool:
-            found.append(cautions.about_twins(task, twins, first.result.task.rows, first.result.protocol.allow_overlap))
-    return list(dict.fromkeys(found))
+            said.append(cautions.about_twins(task, twins, first.result.task.rows, first.result.protocol.allow_overlap))
+    return said
 
 
 def _stored_controls(performances: Sequence[Performance]) -> Iterator[Table]:

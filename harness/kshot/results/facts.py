@@ -88,7 +88,7 @@ def protocol_facts(
     )
 
 
-def origin(spec: str | Path | Files, settings: Settings) -> Origin:
+def origin(spec: str | Path | Files, settings: Settings, cautions: Sequence[str] = ()) -> Origin:
     task = json.loads(json.dumps(asdict(spec) if isinstance(spec, Files) else spec, default=os.fspath))
     # An address may hold a password, so only that there was one is noted.
     model = asdict(settings.model) | {"base_url": settings.model.base_url and "URL"}
@@ -96,7 +96,7 @@ def origin(spec: str | Path | Files, settings: Settings) -> Origin:
     if settings.model.request:
         model["request"] = json.dumps(without_credentials(json.loads(settings.model.request)))
     data = None if isinstance(spec, Files) else settings.data.data
-    return Origin(folder=str(Path.cwd()), task=task, data=data, model=model)
+    return Origin(folder=str(Path.cwd()), task=task, data=data, model=model, cautions=list(cautions))
 
 
 def environment(model: Model) -> dict[str, Any]:

@@ -239,6 +239,7 @@ class Origin(Stored):
     task: str | dict[str, Any]  # as given: a name, a YAML file, or the fields of `Files`
     data: str | None
     model: dict[str, Any]  # the fields of `ModelSettings`
+    cautions: list[str] = []  # that were given while the data was read
 
     @property
     def start(self) -> Path:

@@ -1,13 +1,17 @@
 """The page in headless Chromium, opened from its file with the network off."""
 
+import csv
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import kshot
+from kshot.results.storage import read_run
 
 from boards import write_task
+from loopback import saying
 from samples import POOL, own_files, write_csv
 from samples import kshot as command
 from scripted import MARKUP, SCRIPT, WRITTEN, First, scripted_run
@@ -66,7 +70,8 @@ def open_row(page, text):
 def test_the_filters_and_the_search(opened, file):
     page = opened(file)
     for name, kept in {
-        "Wrong": [1, 2, 4, 5, 6, 7, 8],
+        "A wrong": [4, 5, 6, 7, 8],
+        "B wrong": [1, 2, 5],
         "Both wrong": [5],
         "Disagreeing": [1, 2, 4, 6, 7, 8],
         "A wins": [1, 2],
@@ -118,6 +123,75 @@ def test_the_difference_from_the_gold_answer_is_by_word(opened, tmp_path):
 
 
 @pytest.mark.slow
+def test_back_returns_to_the_filtered_list_and_the_address_is_always_the_view(opened, file):
+    page = opened(file)
+    page.get_by_role("button", name="A wins 2").click()
+    open_row(page, TEXTS[1])
+    page.go_back()
+    expect(page.locator("#detail")).to_be_hidden()
+    assert listed(page) == set(TEXTS[1:3]) and "row=" not in page.url
+    page.go_forward()
+    expect(page.locator("#detail .input")).to_have_text(TEXTS[1])
+    page.keyboard.press("Escape")
+    page.click("nav >> text=Scores")
+    expect(page.locator("#scores h2")).to_be_in_viewport()
+    assert listed(opened(file, "#" + page.url.partition("#")[2])) == set(TEXTS[1:3])
+
+
+def test_wrong_after_a_retrievers_recall_means_that_retrievers_wrong_rows(opened, file):
+    page = opened(file)
+    page.locator("[aria-label='Recall by label'] tr", has_text="delivery").locator("a").last.click()
+    expect(page.get_by_role("button", name="A wrong 0")).to_be_visible()
+    page.get_by_role("button", name="B wrong 3").click()
+    assert listed(page) == set(TEXTS[6:])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("metric", "gold", "reordered", "wrong", "marked"),
+    [
+        ("json-f1", '{"to": "Oslo", "n": 2}', '{"n": 2.0, "to": "Oslo"}', '{"n": 3, "to": "Oslo"}', (["3"], ["2"])),
+        ("set-f1", "fear, joy", "Joy; fear", "joy, anger", (["anger"], ["fear"])),
+        ("number", "6 * 3 is 18 #### 18", "It is 18.0", "I make it 1,800", (["1800"], ["18"])),
+    ],
+)
+def test_only_what_the_metric_sees_as_different_is_marked(opened, tmp_path, metric, gold, reordered, wrong, marked):
+    script = {"fly to Oslo": (gold, reordered, wrong), "tea please": (gold, gold, gold)}
+    folder, _ = scripted_run(tmp_path, script, kind="generation", metrics=[metric])
+    first, last = open_row(opened(kshot.report(folder, tmp_path / "page.html")), "fly to Oslo")
+    assert (first.locator("del, ins").count(), first.locator(".reply").inner_text()) == (0, reordered)
+    assert tuple(last.locator(tag).all_text_contents() for tag in ("del", "ins")) == marked
+
+
+def test_a_chats_prompt_is_shown_as_turns(opened, tmp_path):
+    folder, _ = scripted_run(tmp_path, chat=True, system="Route it.", list_labels=False)
+    first, _ = open_row(opened(kshot.report(folder, tmp_path / "page.html")), TEXTS[0])
+    assert first.locator(".turns dt").all_text_contents() == ["system", *["user", "assistant"] * 2, "user"]
+    assert first.locator(".turns dd").last.inner_text() == f"Text: {TEXTS[0]}\nLabel:"
+
+
+@pytest.mark.slow
+def test_a_cascades_rows_say_who_answered_them(opened, tmp_path, server):
+    rows = list(csv.reader((Path(__file__).parents[3] / "examples/tickets.csv").read_text().splitlines()))[1:]
+    server.respond = saying(
+        lambda call: next(label for text, label in rows if text in call.body["messages"][-1]["content"])
+    )
+    few, new = (write_csv(tmp_path / f"{half}.csv", rows[half::2]) for half in (0, 1))
+    served = {"model": "m", "base_url": server.url, "chat": True}
+    kshot.tune(kshot.Files(few, "text", "label"), "bm25", k=1, tolerance=35, out=tmp_path / "tuned", **served)
+    server.calls = []
+    kshot.evaluate_selector(tmp_path / "tuned/selector", new, base_url=server.url, out=tmp_path / "run")
+    samples = read_run(tmp_path / "run")[0].samples
+    page, unasked = opened(kshot.report(tmp_path / "run", tmp_path / "page.html")), len(samples) - len(server.calls)
+    assert 0 < unasked < len(samples)
+    page.get_by_role("button", name=f"By the classifier {unasked}").click()
+    assert page.locator("#lines .unasked").count() == page.locator("#lines button").count() > 0
+    page.get_by_role("button", name="By the model").click()
+    page.locator("#lines button").first.click()
+    assert page.locator(".turns dt").all_text_contents() == ["user"] and not page.locator(".unasked").count()
+
+
+@pytest.mark.slow
 def test_by_keyboard_alone(opened, tmp_path):
     script = {f"ticket number {at}.": ("bug" if at % 2 else "billing", "bug", "billing") for at in range(25)}
     page = opened(kshot.report(scripted_run(tmp_path, script)[0], tmp_path / "page.html"))
@@ -144,7 +218,7 @@ def test_users_text_stays_text_wherever_it_is_shown(opened, tmp_path, brisk_mode
     first, _ = open_row(page, f"{MARKUP} 1")
     expect(first.locator(".demos p")).to_contain_text(f"{MARKUP}\\u202e")
     expect(first.locator(".choices")).to_contain_text(label)
-    assert (page.locator("img, [onclick], [onerror]").count(), page.title()) == (0, "custom: kshot run")
+    assert (page.locator("img, [onclick], [onerror]").count(), page.title()) == (0, "pool.csv: kshot run")
 
 
 def test_it_fits_a_phone_and_follows_the_colour_scheme(opened, file):
@@ -159,6 +233,9 @@ def test_it_fits_a_phone_and_follows_the_colour_scheme(opened, file):
     page.emulate_media(color_scheme="dark")
     assert brightness() < 30
     page.click("#theme")
+    assert brightness() > 230
+    page.click("nav >> text=Rows")
+    page.reload()
     assert brightness() > 230
     open_row(page, "my invoice says")
     assert page.locator("#detail-body").evaluate("body => body.scrollWidth") == 320
