@@ -18,7 +18,7 @@ _CONTROLS = ("Vote", "Best control", "Model - control", "Its Holm p", "One label
 _COSTS = ("Demos", "Prompt tokens", "LM tokens", "Time (ms)")
 _ABOUT_COSTS = (
     "Demos and Prompt tokens are those of one prompt. LM tokens and Time are what choosing cost for one query, "
-    "annotation and indexing included. Time is that of the entry's own machine, without whatever its cache already held."
+    "annotation and indexing included. Time is that of the entry's own machine, without what its cache already held."
 )
 _ABOUT_TASKS = (
     "Tasks says whether an entry was trained or tuned on these, by its checkpoint or else by its author's word."
@@ -67,7 +67,7 @@ def headline(ranking: Ranking) -> Table:
 def _table(
     ranking: Ranking, headers: Sequence[str], title: str = "", note: str = "", marks_ties: bool = False
 ) -> Table:
-    """A control that no entry has gets no column. With `marks_ties`, the entry's name has the mark that its rank would."""
+    """A control that no entry has gets no column. With `marks_ties`, a name has the mark that its rank would."""
     cells = [_cells(ranking, each) for each in ranking.standings]
     for row, standing in zip(cells, ranking.standings, strict=True):
         row["Entry"] += f" {TIED}" * (marks_ties and standing.tied)

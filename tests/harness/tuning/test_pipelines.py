@@ -227,7 +227,7 @@ def test_a_small_file_is_cross_validated_and_ships_whole(world):
 
 @pytest.mark.slow
 def test_a_cascade_of_a_small_file_asks_about_as_often_as_was_measured(world):
-    """The classifier is weak here, so its confidences lie close together, and the folds' calibrations differ by more."""
+    """A weak classifier's confidences lie closer together than the calibrations of two folds do."""
     rows = list(csv.reader((Path(__file__).parents[3] / "examples/tickets.csv").read_text().splitlines()))[1:]
     gold, out = dict(rows), world.folder / "out"
     world.server.respond = saying(lambda call: gold[max(gold, key=call.prompt.rfind)])
