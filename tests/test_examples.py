@@ -44,7 +44,7 @@ def test_label_a_few(example):
 def test_enter_a_board(example, brisk_model, tmp_path):
     enter(board := write_board(tmp_path, brisk_model), "bm25")
     printed = example("enter_a_board.py", "--board", board)
-    assert "1 record(s): replayed." in printed and "& Trigrams &" in printed and "& bm25 &" in printed
+    assert "1 record(s): replayed." in printed and "\nTrigrams &" in printed and "\nbm25 &" in printed
 
 
 def test_train_udr(example, brisk_model):

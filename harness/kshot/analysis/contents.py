@@ -45,4 +45,5 @@ def _facts(performance: Performance, run: stored.Summarised) -> dict[str, Any]:
         annotator, _, budget = performance.cell.rpartition("@")
         return {"annotator": annotator, "budget": int(budget)}
     row = next(row for row in run.results if row["cell"] == performance.cell)
-    return {name: row[name] for name in ("shuffle", *TEXTS) if name in row}
+    swept = [name for name in TEXTS if f"{name}-" in performance.cell]  # every row has a `system`
+    return {name: row[name] for name in ("shuffle", *swept) if name in row}

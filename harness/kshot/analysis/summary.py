@@ -40,7 +40,10 @@ def summarised(
         "analysis": kind,
         "command": command.line(arguments, shorten),
         "results": [
-            _cell(each) | fields.result(record.result) | {"tokens": record.result.cost.tokens / each.result.task.rows}
+            fields.setup(record.result)
+            | _cell(each)
+            | fields.result(record.result)
+            | {"tokens": record.result.cost.tokens / each.result.task.rows}
             for each in performances
             for record in each.records
         ],
