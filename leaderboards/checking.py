@@ -71,10 +71,7 @@ def required(board: Board, task: str) -> dict[str, Any]:
     protocol, column = board.protocol, board.columns[task]
     options, definition = protocol.options(column), find_definition(column.task)
     scoring = "generation" if definition.kind == "generation" else protocol.scoring
-    needs_list = (scoring == "generation" and bool(definition.labels)) or bool(
-        definition.abstain or definition.descriptions
-    )
-    lists_labels = needs_list if protocol.list_labels is None else protocol.list_labels
+    lists_labels = definition.needs_label_list(scoring) if protocol.list_labels is None else protocol.list_labels
     always = {
         **{f"protocol.{name}": options[name] for name in ("model", "dtype", "k", "order", "budget")},
         "protocol.scoring": scoring,

@@ -187,6 +187,11 @@ def flag_of(option: str) -> str:
     return {"k": "-k", "seeds": "--seed", "metrics": "--metric"}.get(option, "--" + option.replace("_", "-"))
 
 
+def check_points(flag: str, value: object) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 100:
+        raise KshotError(f"{flag} is {value!r}. Give a number of points, from 0 to 100.")
+
+
 def whole_number(name: str, value: object, least: int) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise KshotError(f"{name} is {value!r}. Give a whole number, {least} or more.")

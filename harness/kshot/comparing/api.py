@@ -4,18 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from kshot.comparing.pairing import Pair, changes, pairs
-from kshot.errors import KshotError
 from kshot.inspection.answers import marks
 from kshot.models.meter import amount
 from kshot.reporting import figures
 from kshot.reporting.blocks import Block, Table, Words, shortened
 from kshot.reporting.document import Document
 from kshot.results.comparison import Performance, compared
+from kshot.settings import check_points
 from kshot.stats.intervals import TIE
 from kshot.stats.statistics import Difference
 
@@ -37,10 +36,8 @@ def compare(
 
     `passed` is false if a score has fallen by more than `max_drop` points, and by more than chance explains.
     """
-    if max_drop is not None and (
-        isinstance(max_drop, bool) or not isinstance(max_drop, Real) or not 0 <= max_drop <= 100
-    ):
-        raise KshotError(f"--max-drop is {max_drop!r}. Give a number of points, from 0 to 100.")
+    if max_drop is not None:
+        check_points("--max-drop", max_drop)
     return Changes(
         pairs(Path(old).expanduser(), Path(new).expanduser(), retriever, metric, trust_remote_code), max_drop
     )

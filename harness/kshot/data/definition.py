@@ -143,6 +143,10 @@ class Definition(Strict):
         words = zip(self.labels, self.words(template), strict=True)
         return {word: descriptions.get(label, "") for label, word in words if label != self.abstain}
 
+    def needs_label_list(self, scoring: str) -> bool:
+        """Whether a prompt lists the labels by default."""
+        return (scoring == "generation" and bool(self.labels)) or bool(self.abstain or self.descriptions)
+
     def abstains_with(self, template: Template) -> str | None:
         return self.abstain and template.verbalizers.get(self.abstain, self.abstain)
 

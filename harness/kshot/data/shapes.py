@@ -3,7 +3,7 @@
 import ast
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kshot.data.cells import indented, structure
@@ -35,6 +35,11 @@ def flagged(cell: Any) -> list[str] | None:
     if not isinstance(flags, dict) or len(flags) < 2 or not all(_is_flag(value) for value in flags.values()):
         return None
     return [str(label) for label, value in flags.items() if value]
+
+
+def class_named(cell: Any, names: Mapping[int, str]) -> Any:
+    """With its name for each number of a class, also within a list."""
+    return [class_named(item, names) for item in cell] if isinstance(cell, list) else names.get(cell, cell)
 
 
 def aligned(cell: Any) -> Any:

@@ -11,6 +11,7 @@ from kshot.models.cache import Spent
 from kshot.models.embedders import SERVED
 from kshot.models.meter import Charge, Usage
 from kshot.models.server.tokenizer import estimate
+from kshot.plugin import Demo
 from kshot.predictor import COPY, VOTE, Guess
 from kshot.prompting.asking import Asker, Expected
 from kshot.prompting.builder import Built
@@ -87,17 +88,29 @@ def _dialect(answers: Iterable[Answer]) -> Dialect | None:
 
 def _text(trial: Trial, model: Model, row: Row, built: Built, prediction: Prediction, reply: Answer) -> Text:
     asked = built.recorded(trial.protocol.scoring)
+    return text_of(
+        row,
+        built.demos,
+        prompts=[model.tokenizer.render(request.prompt) for request in asked],
+        continuations=[choice for request in asked if isinstance(request, Scoring) for choice in request.choices],
+        reply=str(reply) if isinstance(reply, str) and reply.strip() != prediction.output else None,
+    )
+
+
+def text_of(
+    row: Row, demos: Sequence[Demo], prompts: list[str], continuations: list[str], reply: str | None = None
+) -> Text:
     return Text(
         id=row.query.id,
         place=row.place,
         input=row.query.text,
         references=list(row.references),
         labels=list(row.query.choices),
-        demo_targets=[demo.target for demo in built.demos],
-        prompts=[model.tokenizer.render(request.prompt) for request in asked],
-        continuations=[choice for request in asked if isinstance(request, Scoring) for choice in request.choices],
-        demo_inputs=[demo.text for demo in built.demos],
-        reply=str(reply) if isinstance(reply, str) and reply.strip() != prediction.output else None,
+        demo_targets=[demo.target for demo in demos],
+        prompts=prompts,
+        continuations=continuations,
+        demo_inputs=[demo.text for demo in demos],
+        reply=reply,
     )
 
 

@@ -79,7 +79,7 @@ class Runner:
 
 def run_grids(grids: Sequence[Grid], out: str | Path | None, noted: Mapping[str, Any], model: Model) -> Report:
     """One report of them all. `noted` goes into run.json beside it."""
-    folder, runner = _checked(out), Runner()
+    folder, runner = checked_folder(out), Runner()
     performances = runner.run([Variant(runner.plan(grid, model)) for grid in grids], model)
     return _reported(performances, runner.finish(performances, model), model, folder, noted)
 
@@ -88,7 +88,7 @@ def run_setups(
     setups: Sequence[Setup], grids: Sequence[Grid], models: Sequence[Model], out: str | Path | None
 ) -> Report:
     """Each setup has its grid. All are planned before any model is asked, so that a mistake costs nothing."""
-    folder, runner, performances = _checked(out), Runner(), list[Performance]()
+    folder, runner, performances = checked_folder(out), Runner(), list[Performance]()
     variants = [
         Variant(runner.plan(grid, models[setup.model]), setup.label, {SETUP: setup.label} if setup.label else {})
         for setup, grid in zip(setups, grids, strict=True)
@@ -104,7 +104,7 @@ def run_setups(
     )
 
 
-def _checked(out: str | Path | None) -> Path | None:
+def checked_folder(out: str | Path | None) -> Path | None:
     folder = None if out is None else Path(out).expanduser()
     if folder:
         storage.check_run_folder(folder)

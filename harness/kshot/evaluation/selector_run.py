@@ -11,6 +11,8 @@ from kshot.data.answers import LABEL_METRICS
 from kshot.data.task import Row, Task
 from kshot.errors import log
 from kshot.evaluation.cross_fitting import folds
+from kshot.evaluation.evaluator import text_of
+from kshot.evaluation.runner import checked_folder
 from kshot.io.hashing import seeded
 from kshot.lists import listed
 from kshot.models.meter import Meter, Usage, metering, prices_of
@@ -65,8 +67,7 @@ def evaluate_selector(
     Unless `allow_overlap`, a row whose input is in the selector's pool is answered without that pool row. `options` are
     those of `Selector.answer`. Records are written only if `out` names a folder.
     """
-    if folder := None if out is None else Path(out).expanduser():
-        storage.check_run_folder(folder)
+    folder = checked_folder(out)
     loaded = Selector.load(selector, trust_remote_code=trust_remote_code)
     demos = Sheet(loaded, eval, input, target, labelled=True, columns=columns, encoding=encoding).demos()
     if limit is not None and whole_number("limit", limit, 1) < len(demos):
@@ -180,17 +181,7 @@ def _paying(options: Mapping[str, Any]) -> ModelSettings:
 
 def _text(row: Row, trace: Trace) -> Text:
     demos = trace.prompt.built.demos if trace.prompt else ()
-    return Text(
-        id=row.query.id,
-        place=row.place,
-        input=row.query.text,
-        references=list(row.references),
-        labels=list(row.query.choices),
-        demo_targets=[demo.target for demo in demos],
-        demo_inputs=[demo.text for demo in demos],
-        prompts=[trace.prompt.text() if trace.prompt else ""],
-        continuations=[],
-    )
+    return text_of(row, demos, prompts=[trace.prompt.text() if trace.prompt else ""], continuations=[])
 
 
 def _sample(text: Text, trace: Trace, unit: int) -> Sample:

@@ -71,11 +71,7 @@ def _with_plain_answers(files: Files, tables: list[Frame]) -> tuple[Files, list[
 
 def _with_class_names(table: Frame, column: str) -> Frame:
     names = dict(enumerate(table.classes.get(column, ())))
-
-    def named(cell: Any) -> Any:
-        return [named(item) for item in cell] if isinstance(cell, list) else names.get(cell, cell)
-
-    return _mapped([table], column, named)[0] if names else table
+    return _mapped([table], column, partial(shapes.class_named, names=names))[0] if names else table
 
 
 def _as_call(cell: Any) -> Any:

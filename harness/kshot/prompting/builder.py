@@ -80,9 +80,7 @@ class PromptBuilder:
         layout = _Layout(*literals(template.demonstration))
         self._layout = layout.reversed() if self.scoring == "channel" else layout
         self.descriptions = descriptions_of(task, settings.label_descriptions or task.descriptions or None)
-        must_write_one = self.scoring == "generation" and bool(task.labels)
-        needed = must_write_one or bool(task.abstain or task.descriptions)
-        wanted = needed if settings.list_labels is None else settings.list_labels
+        wanted = task.needs_label_list(self.scoring) if settings.list_labels is None else settings.list_labels
         self.lists_labels = wanted or settings.shortlist or settings.label_descriptions is not None
         if settings.shortlist and task.kind != "classification":
             raise KshotError(f"--shortlist needs one label for each row, which {task.name} has not. Leave it out.")

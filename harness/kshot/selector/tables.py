@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kshot.data import cells
-from kshot.data.shapes import aligned, conversation_in, flagged, numpy_list
+from kshot.data.shapes import aligned, class_named, conversation_in, flagged, numpy_list
 from kshot.errors import KshotError
 from kshot.io.frame import fold
 from kshot.io.read import read_table
@@ -92,7 +92,7 @@ class Sheet:
     def _answer(self, cell: Any, known: cells.Lookup[str]) -> Any:
         names, answers = dict(enumerate(self.table.classes.get(self._target, ()))), self._recipe.task.answers
         if names:
-            cell = [names.get(item, item) for item in cell] if isinstance(cell, list) else names.get(cell, cell)
+            cell = class_named(cell, names)
         if answers == "set":
             labels = flagged(cell)
             return labels if labels is not None else cells.structure(numpy_list(cell)) or cells.text(cell or "")

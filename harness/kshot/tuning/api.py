@@ -29,7 +29,7 @@ from kshot.results import storage
 from kshot.results.records import Record
 from kshot.selection.registry import file_of, resolve
 from kshot.selector.bundle import check_nothing_is_lost
-from kshot.settings import AnnotationSettings, ModelSettings, Settings, whole_number
+from kshot.settings import AnnotationSettings, ModelSettings, Settings, check_points, whole_number
 from kshot.tuning.grid import FIXED, KS, ZERO_SHOT, default_retrievers
 from kshot.tuning.report import Tuning, TuningForecast, contents
 from kshot.tuning.rows import ROWS, Division, divide, is_one_sample, is_small_file
@@ -131,8 +131,7 @@ def _values_of_k(k: int | Sequence[int]) -> list[int]:
 def _check(task: TaskSpec | Sequence[TaskSpec], tolerance: object, max_latency: object, settings: Settings) -> None:
     if len(listed(task)) != 1:
         raise KshotError("A tuning chooses for one task. Give one, and tune each of the others by itself.")
-    if isinstance(tolerance, bool) or not isinstance(tolerance, Real) or not 0 <= float(tolerance) <= 100:
-        raise KshotError(f"--tolerance is {tolerance!r}. Give a number of points, from 0 to 100.")
+    check_points("--tolerance", tolerance)
     if max_latency is not None and (
         isinstance(max_latency, bool) or not isinstance(max_latency, Real) or not float(max_latency) > 0
     ):
