@@ -25,9 +25,21 @@ class BoardTask(Strict):
     task: str
     template: str | None = None
     metric: str | None = None
+    partial_credit: str | None = None  # a metric that is shown beside the first, and ranks nothing
     k: int | None = None
     max_tokens: int | None = None
     hash: str | None = None  # of the definition, the pool and the rows
+
+    @model_validator(mode="after")
+    def _partial_credit_has_a_metric(self) -> Self:
+        if self.partial_credit and self.metric in (None, self.partial_credit):
+            raise ValueError("`partial_credit` is shown beside the metric that ranks. Name another one as `metric`")
+        return self
+
+    @property
+    def metrics(self) -> list[str]:
+        """Empty where the task's own apply."""
+        return [name for name in (self.metric, self.partial_credit) if name]
 
 
 class Contender(Strict):
@@ -41,6 +53,7 @@ class Contender(Strict):
 class BoardFile(Strict):
     format: Literal[3]
     title: str
+    version: str | None = None  # for a paper to name; it changes with the protocol
     about: str = ""
     model: str
     revision: str | None = None
@@ -78,9 +91,9 @@ class BoardFile(Strict):
 
     def options(self, column: BoardTask) -> dict[str, Any]:
         """Those of `kshot.evaluate` that the board fixes."""
-        shared = self.model_dump(exclude={"format", "title", "about", "seeds", "tasks", "field"})
+        shared = self.model_dump(exclude={"format", "title", "version", "about", "seeds", "tasks", "field"})
         own = column.model_dump(include={"template", "k", "max_tokens"}, exclude_none=True)
-        return shared | own | {"metrics": [column.metric] if column.metric else []}
+        return shared | own | {"metrics": column.metrics}
 
 
 @dataclass(frozen=True)
@@ -115,7 +128,7 @@ class Board:
     def options(self, task: str, data: str | Path | None, trusted: bool) -> dict[str, Any]:
         """`data` is the folder of a board on local data. Only a `trusted` board may name code or a server."""
         column = self.columns[task]
-        metrics = [column.metric] if column.metric else find_definition(column.task).metrics
+        metrics = column.metrics or find_definition(column.task).metrics
         require_trust(f"The board {self.path}", metrics, trusted)
         options = self.protocol.options(column) | {"metrics": metrics}
         if self.protocol.data != "local":
