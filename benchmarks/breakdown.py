@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import kshot
-from kshot.models.engines.blocks import OutputsBlock, TrieBlock
+from kshot.models.engines.blocks import RowBlock, TrieBlock
 from kshot.models.packed import PackedLinear
 
 from workloads import WARM_UP, load, ours, timed
@@ -29,11 +29,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=Path, help="JSON Lines, one kind of request to a file")
     parser.add_argument("--model", default="openai-community/gpt2", help="a model that gets the tree engine")
+    parser.add_argument("--dtype", default="float32")
     args = parser.parse_args()
 
-    model: Any = kshot.load_model(args.model, device="cpu", dtype="float32", chat=False)
+    model: Any = kshot.load_model(args.model, device="cpu", dtype=args.dtype, chat=False)
     PackedLinear.forward = metered("products", PackedLinear.forward)
-    for block in (TrieBlock, OutputsBlock):
+    for block in (TrieBlock, RowBlock):
         block.attend = metered("attention", block.attend)
     model.engine.model.register_forward_pre_hook(
         lambda _model, _arguments, options: spent.update(passes=1, tokens=options["input_ids"].numel()),

@@ -1,4 +1,4 @@
-"""The two kinds of block in a forward pass: a stretch of a trie, and the newest tokens of all running generations."""
+"""The kinds of block in a forward pass: a stretch of a trie, and the newest tokens of running generations."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -133,6 +133,23 @@ class OutputsBlock(AttentionBlock):
         held = self._memory.layer(layer.number, key, value)
         held[0][rows, :, positions], held[1][rows, :, positions] = key.transpose(0, 1), value.transpose(0, 1)
         return self._attend(layer, query[:, self._padded.to(key.device)].transpose(0, 1), held)[rows, :, columns]
+
+
+class RowBlock(AttentionBlock):
+    """A few new positions for one row of a memory. On a CPU, a call for each row costs less than padding does."""
+
+    def __init__(self, memory: Memory, row: int, span: range) -> None:
+        # In bfloat16, torch takes three times as long for one query as for two, so a lone query is doubled.
+        queries, keys = torch.tensor([*span] * (2 if len(span) == 1 else 1))[None, :, None], torch.arange(span.stop)
+        super().__init__(len(span), keys <= queries, (queries, keys))
+        memory.reserve(row + 1, span.stop)
+        self._memory, self._row, self._span = memory, row, span
+
+    def attend(self, layer: Layer, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+        keys, values = (states[self._row, None] for states in self._memory.layer(layer.number, key, value))
+        keys[0, :, self._span.start : self._span.stop], values[0, :, self._span.start : self._span.stop] = key, value
+        queries = query[None].expand(-1, -1, self._sees.shape[1], -1)
+        return self._attend(layer, queries, (keys, values))[0, :, : self.length].transpose(0, 1)
 
 
 def _weights(layer: Layer, query: Tensor, keys: Tensor, mask: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from kshot.models.engines import attention
 from kshot.models.engines.base import Engine, log_probabilities
-from kshot.models.engines.blocks import AttentionBlock, Memory, OutputsBlock, TrieBlock
+from kshot.models.engines.blocks import AttentionBlock, Memory, OutputsBlock, RowBlock, TrieBlock
 from kshot.models.engines.drafting import Output
 from kshot.models.engines.jobs import Generated, GenerationJob, LogProbs, ScoringJob
 from kshot.models.engines.swaps import ReadRows, speed_up
@@ -27,6 +27,7 @@ class TreeEngine(Engine):
         speed_up(model, self._read_rows)
         # Small blocks waste less attention on masked pairs; a GPU gains more from fewer calls.
         self._block_tokens = 64 if self.device.type == "cpu" else 1024
+        self._pads_outputs = self.device.type != "cpu"
 
     @classmethod
     def tokens_read(cls, jobs: Sequence[ScoringJob], config: Any) -> int:
@@ -62,10 +63,7 @@ class TreeEngine(Engine):
         while waiting or running:
             step = Step()
             if running:
-                inputs = [output.next_input() for output in running]
-                spans = [span for _, span in inputs]
-                block = OutputsBlock(memory, spans, self.device)
-                step.add(block, [token for new, _ in inputs for token in new], [at for span in spans for at in span])
+                self._extend(step, running, memory)
             rows, offset = list(range(len(step.tokens))), len(step.tokens) - walk.position
             if (room := min(self.batch_rows - len(running), len(waiting))) > 0:
                 stop, exports = min(walk.position + self.batch_tokens // 2, waiting[room - 1][0] + 1), []
@@ -84,6 +82,17 @@ class TreeEngine(Engine):
                 memory.move(len(running) - 1, row)  # so that the rows in use stay together
                 running[row] = running[-1]
                 running.pop()
+
+    def _extend(self, step: "Step", running: Sequence[Output], memory: Memory) -> None:
+        """Add each output's newest token and its draft to the step."""
+        inputs = [output.next_input() for output in running]
+        if self._pads_outputs:
+            spans = [span for _, span in inputs]
+            block = OutputsBlock(memory, spans, self.device)
+            step.add(block, [token for new, _ in inputs for token in new], [at for span in spans for at in span])
+        else:
+            for row, (tokens, span) in enumerate(inputs):
+                step.add(RowBlock(memory, row, span), tokens, list(span))
 
     @torch.inference_mode()
     def _logits(self, step: "Step", rows: list[int]) -> Tensor:

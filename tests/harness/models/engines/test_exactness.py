@@ -97,9 +97,14 @@ def test_any_trie_scores_exactly_however_it_is_cut_up(small_llama, jobs, batch_t
 
 
 @settings(max_examples=30)
-@given(st.lists(st.tuples(tokens, st.integers(1, 12)), min_size=1, max_size=6), st.sampled_from([8, 64, 130, 999]))
-def test_any_prompts_generate_what_transformers_does(small_llama, prompts, batch_tokens):
+@given(
+    st.lists(st.tuples(tokens, st.integers(1, 12)), min_size=1, max_size=6),
+    st.sampled_from([8, 64, 130, 999]),
+    st.booleans(),
+)
+def test_any_prompts_generate_what_transformers_does(small_llama, prompts, batch_tokens, as_on_a_gpu):
     engine, plain = small_llama
+    engine._pads_outputs = as_on_a_gpu
     engine.batch_tokens, engine.batch_rows, engine._block_tokens = batch_tokens, 1 + batch_tokens // 64, 3
     jobs = [GenerationJob(prompt, cap, lambda output: 7 in output) for prompt, cap in prompts]
     expected = []
@@ -122,8 +127,9 @@ def test_any_prompts_score_exactly_from_copies_of_the_cache(small_llama, jobs):
         assert logprobs == pytest.approx([plain.of_tokens(job.prompt, each) for each in job.choices], abs=1e-4, rel=0)
 
 
-def test_all_running_outputs_attend_in_one_call_a_layer(monkeypatch):
+def test_on_a_gpu_all_running_outputs_attend_in_one_call_a_layer(monkeypatch):
     engine, calls = TreeEngine(tiny.build("llama", vocab_size=12, eos_token_id=None).eval()), []
+    engine._pads_outputs = True
     attend = blocks.scaled_dot_product_attention
     monkeypatch.setattr(blocks, "scaled_dot_product_attention", lambda *a, **k: calls.append(1) or attend(*a, **k))
     steps = engine.generate([GenerationJob([first, 1], 5, lambda _: False) for first in range(12)])
