@@ -4,7 +4,7 @@ version: "1.0"
 about: >-
   A model of the papers' size on eight tasks, each ranked by its field's metric. The tasks were fixed before any run, to
   cover few labels, many labels, parsing, SQL and JSON. Four of them shaped no setting of a built-in method:
-  financial_phrasebank, tweet_eval_emotion, break_qdmr and scan. An entry may learn from the board's pools, and from no
+  financial_phrasebank, tweet_eval_offensive, break_qdmr and scan. An entry may learn from the board's pools, and from no
   other rows of these tasks. There is one seed, so the score of Fixed is that of one set of four demonstrations.
 model: HuggingFaceTB/SmolLM2-1.7B
 revision: effd688a12921b4cc83e3312b6feb579f70f9c71
@@ -15,7 +15,7 @@ k: 4
 tasks:
   - {task: sst2, hash: "5bee27bb884fc0ab"}
   - {task: financial_phrasebank, hash: "104f72893e92daa0"}
-  - {task: tweet_eval_emotion, hash: "52b199367c55be27"}
+  - {task: tweet_eval_offensive, hash: "ac135826d81e4569"}
   - {task: hwu64_10shot, hash: "662de291f02b4487"}
   - {task: break_qdmr, metric: exact-match-normalized, partial_credit: rouge-l, hash: "ad5ee93cb79819b9"}
   - {task: scan, metric: exact-match, partial_credit: rouge-l, hash: "42f17a411bc7e025"}
