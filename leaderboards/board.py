@@ -13,6 +13,7 @@ from kshot.data.registry import find_definition, is_yaml
 from kshot.data.sources import Strict
 from kshot.errors import KshotError, unknown
 from kshot.io.versioned import read_written
+from kshot.lists import each_once
 from kshot.settings import Settings
 from kshot.trust import require_trust
 
@@ -71,9 +72,17 @@ class BoardFile(Strict):
     list_labels: bool | None = None
     near_copies: str = "group"
     max_tokens: int | None = None
+    pools_only: bool = False  # an entry may have learnt from the board's pools, and from no other rows of its tasks
     seeds: list[int] = Field(default=[0], min_length=1)
     tasks: list[BoardTask] = Field(min_length=1)
     field: list[Contender] = Field(default=[])
+
+    @field_validator("version", mode="before")
+    @classmethod
+    def _version_as_text(cls, version: Any) -> Any:
+        if isinstance(version, float):
+            raise ValueError("YAML reads 1.10 as 1.1, so put the version in quotes")
+        return str(version) if type(version) is int else version
 
     @field_validator("tasks", mode="before")
     @classmethod
@@ -91,7 +100,9 @@ class BoardFile(Strict):
 
     def options(self, column: BoardTask) -> dict[str, Any]:
         """Those of `kshot.evaluate` that the board fixes."""
-        shared = self.model_dump(exclude={"format", "title", "version", "about", "seeds", "tasks", "field"})
+        shared = self.model_dump(
+            exclude={"format", "title", "version", "about", "pools_only", "seeds", "tasks", "field"}
+        )
         own = column.model_dump(include={"template", "k", "max_tokens"}, exclude_none=True)
         return shared | own | {"metrics": column.metrics}
 
@@ -109,6 +120,11 @@ class Board:
         return self.path.stem
 
     @property
+    def title(self) -> str:
+        """With the version, as a paper would name it."""
+        return " ".join(filter(None, (self.protocol.title, self.protocol.version)))
+
+    @property
     def home(self) -> Path:
         folder = self.path.parent
         return folder.parent if folder.name == "boards" else folder
@@ -124,6 +140,23 @@ class Board:
     @property
     def plot(self) -> Path:
         return self.home / f"{self.name}.svg"
+
+    @property
+    def pools(self) -> str:
+        """What a checkpoint's manifest calls the source of rows that came from here."""
+        return f"the pools of {self.name}"
+
+    def tasks_among(self, names: Sequence[Any], data: str | Path | None) -> list[str]:
+        """Those that a command names, or else all. `data` is what it gives as --data."""
+        if data is not None and self.protocol.data != "local":
+            raise KshotError(f"The board {self.name} is not on local data. Leave out --data.")
+        for name in names:
+            if not isinstance(name, str):
+                raise KshotError(f"The board {self.name} has its own data. Leave out your own file, or the board.")
+            if name not in self.columns:
+                raise unknown(f"task of {self.name}", name, self.columns)
+        each_once("task", chosen := list(names or self.columns))
+        return chosen
 
     def options(self, task: str, data: str | Path | None, trusted: bool) -> dict[str, Any]:
         """`data` is the folder of a board on local data. Only a `trusted` board may name code or a server."""
@@ -161,7 +194,7 @@ def board_paths() -> dict[str, Path]:
 
 def summary(board: Board) -> dict[str, Any]:
     """What `kshot list boards` shows."""
-    about = board.protocol.model_dump(include={"title", "model", "data", "k", "budget", "seeds"})
+    about = board.protocol.model_dump(include={"title", "version", "model", "data", "k", "budget", "seeds"})
     return {"name": board.name, **about, "tasks": list(board.columns)}
 
 

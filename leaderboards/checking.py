@@ -56,14 +56,28 @@ def breaches(entry: Entry, board: Board | None) -> Iterator[str]:
             yield f"{fault}, but a row has one setting for all tasks"
         if board and result.selected_under:
             yield f"on {task}, selected_under is set: an analysis made the selection with other settings than it scored"
+        if board and board.protocol.pools_only:
+            yield from _learnt_elsewhere(result, board)
         if board and task not in board.columns:
             yield f"task.name is {task}, which the board {board.name} does not have"
         elif board:
             yield from _differences(
                 task, _fields(result) | _replicates(entry, task), required(board, task), "the board"
             )
+            if (partial := board.columns[task].partial_credit) and name_of(partial) not in result.metrics:
+                yield f"on {task}, it lacks the metric {name_of(partial)}, which the board shows as partial credit"
     if board and entry.declaration and entry.declaration.board != board.name:
         yield f"board is {entry.declaration.board}, not {board.name}"
+
+
+def _learnt_elsewhere(result: Result, board: Board) -> Iterator[str]:
+    for checkpoint in result.method.all_checkpoints:
+        for data in checkpoint.trained_on:
+            if data.corpus == result.task.corpus and data.source != board.pools:
+                yield (
+                    f"its checkpoint learnt from {data.name} ({data.source}), and of {result.task.name}'s data the "
+                    f"board allows only its own pool, which `kshot train --board {board.name}` takes"
+                )
 
 
 def required(board: Board, task: str) -> dict[str, Any]:
@@ -144,13 +158,15 @@ def task_loader(board: Board, data: str | Path | None, trusted: bool) -> Callabl
     @cache
     def load(facts: TaskFacts) -> Task:
         commit = None if facts.revision else ""  # a record that names none is from before the task's pin
-        task = load_task(
-            board.columns[facts.name].task, Settings.of(board.options(facts.name, data, trusted)).data, commit
-        )
-        check_pinned(board, task)
-        return task
+        return load_pinned(board, facts.name, data, trusted, commit)
 
     return load
+
+
+def load_pinned(board: Board, name: str, data: str | Path | None, trusted: bool, commit: str | None = None) -> Task:
+    task = load_task(board.columns[name].task, Settings.of(board.options(name, data, trusted)).data, commit)
+    check_pinned(board, task)
+    return task
 
 
 def check_pinned(board: Board, task: Task) -> None:

@@ -53,7 +53,7 @@ def _contents(board: Board | None, entries: Sequence[Entry]) -> Contents:
     about = [Section("", [Words(board.protocol.about)])] if board and board.protocol.about else []
     return Contents(
         "Board",
-        board.protocol.title if board else "Retrievers",
+        board.title if board else "Retrievers",
         [line for each in rankings for line in _verdict(each, len(rankings) > 1)] or ["No entry has a rank yet."],
         list(dict.fromkeys(map(setting, rankings))),
         [*(section for each in rankings for section in _sections(each)), *about],

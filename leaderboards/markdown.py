@@ -24,7 +24,7 @@ def index(boards: Sequence[tuple[Board, Sequence[Ranking]]]) -> str:
     rows: list[list[Cell]] = [
         [
             Words(board.name, link=board.page.name),
-            board.protocol.title,
+            board.title,
             board.protocol.model,
             "; ".join(_leader(each, len(rankings) > 1) for each in rankings) or "No entries yet",
         ]
@@ -64,7 +64,7 @@ def _leader(each: Ranking, name_the_kind: bool) -> str:
 
 def _parts(board: Board | None, entries: Sequence[Entry], rankings: Sequence[Ranking], plot: str) -> Iterator[str]:
     results = {record.result.task.name: record.result for entry in entries for record in entry.records}
-    yield f"# {escaped(board.protocol.title) if board else 'Leaderboard'}"
+    yield f"# {escaped(board.title) if board else 'Leaderboard'}"
     if board and board.protocol.about:
         yield escaped(board.protocol.about)
     if any(result.task.source == "local" for result in results.values()):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from kshot.data.metric import name_of
 from kshot.data.registry import find_definition
 from kshot.errors import KshotError
 from kshot.leaderboards import tables
@@ -45,7 +46,8 @@ class Leaderboard:
 
     def to_dict(self) -> dict[str, Any]:
         rows = [row for each in self._rankings for row in tables.rows(each)]
-        return {"board": self._board.name if self._board else None, "rows": rows}
+        name, version = (self._board.name, self._board.protocol.version) if self._board else (None, None)
+        return {"board": name, "version": version, "rows": rows}
 
     def blocks(self) -> Iterator[Block]:
         yield Words(self._title + "\n", "bold")
@@ -57,7 +59,7 @@ class Leaderboard:
 
     @property
     def _title(self) -> str:
-        return self._board.protocol.title if self._board else "Retrievers"
+        return self._board.title if self._board else "Retrievers"
 
     __str__ = _repr_markdown_ = to_markdown
 
@@ -100,7 +102,10 @@ def rank(board: Board | None, entries: Sequence[Entry], against: str | None = No
     else:
         facts = [record.result.task for entry in entries for record in entry.records]
         tasks = {each.name: (each.kind, each.family) for each in facts}
-    return rankings(entries, tasks, verified_levels(entries, board.results if board else None), against)
+    columns = board.columns if board else {}
+    partial_credit = {task: name_of(column.partial_credit) for task, column in columns.items() if column.partial_credit}
+    levels = verified_levels(entries, board.results if board else None)
+    return [replace(ranking, partial_credit=partial_credit) for ranking in rankings(entries, tasks, levels, against)]
 
 
 def _joined(entries: Sequence[Entry]) -> list[Entry]:

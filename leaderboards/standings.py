@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 
@@ -87,6 +87,14 @@ class Ranking:
     families: dict[str, list[str]]
     standings: list[Standing]
     reference: str | None  # the leader, unless another was asked for
+    partial_credit: Mapping[str, str] = field(default_factory=dict)  # the metric of each task that has one
+
+    def partial_scores(self, standing: Standing) -> dict[str, float]:
+        return {
+            task: fmean(record.result.metrics[metric] for record in standing.tasks[task].records)
+            for task, metric in self.partial_credit.items()
+            if task in standing.tasks
+        }
 
     def by_family(self, standing: Standing) -> dict[str, float]:
         return _means(standing, self.families)

@@ -39,11 +39,13 @@ def details(ranking: Ranking) -> list[Table]:
         name for name in _cells(ranking, standings[0]) if name not in (*_RANKING, *_CONTROLS, *_COSTS, "Verified")
     ]
     seen = any("seen" in _exposures(each).values() for each in standings)
-    about_seen = f"{SEEN} marks a task that the entry was trained or tuned on." * seen
+    notes = [f"{SEEN} marks a task that the entry was trained or tuned on."] if seen else []
+    if partial := [f"{metric} on {task}" for task, metric in ranking.partial_credit.items() if task in ranking.tasks]:
+        notes.append(f"In brackets is partial credit, which ranks nothing: {', '.join(partial)}.")
     controls = _table(ranking, ["Entry", *_CONTROLS], f"{kind}, against no model", " ".join(_about_controls(ranking)))
     estimated = " ~ marks a high estimate, where the server did not count its tokens."
     return [
-        _table(ranking, ["Entry", *by_task], f"{kind}, task by task", about_seen),
+        _table(ranking, ["Entry", *by_task], f"{kind}, task by task", " ".join(notes)),
         *([controls] if controls.headers[1:] else []),
         _table(
             ranking,
@@ -88,6 +90,7 @@ def rows(ranking: Ranking) -> Iterator[dict[str, Any]]:
             "annotator": method.annotator,
             "ceiling": method.ceiling,
             "tasks": standing.scores,
+            "partial_credit": ranking.partial_scores(standing),
             "families": ranking.by_family(standing),
             "by_exposure": ranking.by_exposure(standing),
             "mean": standing.mean and asdict(standing.mean),
@@ -107,8 +110,7 @@ def rows(ranking: Ranking) -> Iterator[dict[str, Any]]:
 
 def _cells(ranking: Ranking, standing: Standing) -> dict[str, str]:
     gap, control, costs = standing.gap, standing.over_control, _costs(standing)
-    exposures = _exposures(standing)
-    counts = sorted(Counter(exposures.values()).items())
+    counts = sorted(Counter(_exposures(standing).values()).items())
     row = {
         "Rank": MISSING if standing.rank is None else f"{standing.rank}{f' {TIED}' * standing.tied}",
         "Entry": standing.entry.name + " (ceiling)" * standing.entry.method.ceiling,
@@ -129,18 +131,21 @@ def _cells(ranking: Ranking, standing: Standing) -> dict[str, str]:
         "Verified": standing.level,
     }
     # A task's name has no space, so only a heading of one word can be the same.
-    scores = {
-        task + " (task)" * (task in row): (
-            points(standing.scores[task]) + SEEN * (exposures[task] == "seen") if task in exposures else MISSING
-        )
-        for task in ranking.tasks
-    }
+    scores = {f"{task} (task)" if task in row else task: _on_a_task(ranking, standing, task) for task in ranking.tasks}
     for heading, groups, means in (
         ("All {}", ranking.families, ranking.by_family(standing)),
         ("Mean {}", ranking.exposures, ranking.by_exposure(standing)),
     ):
         scores |= {heading.format(name): points(means[name]) if name in means else MISSING for name in groups}
     return {"Rank": row["Rank"], "Entry": row["Entry"], **scores, **row}
+
+
+def _on_a_task(ranking: Ranking, standing: Standing, task: str) -> str:
+    if task not in standing.tasks:
+        return MISSING
+    cell = points(standing.scores[task]) + (SEEN if standing.entry.exposure(task) == "seen" else "")
+    partial = ranking.partial_scores(standing)
+    return f"{cell} ({points(partial[task])})" if task in partial else cell
 
 
 def _best_control(standing: Standing) -> str:

@@ -25,6 +25,11 @@ class _Conditional(LogDeterminant):
         return self._quality + super().gains()
 
 
+def most_probable(V: Vectors, Q: Vectors, k: int, tau: float) -> list[int]:
+    """Up to `k` rows of V, which is nearest first, in that order."""
+    return sorted(greedy(_Conditional(V, Q, tau), k)) if len(V) else []
+
+
 class DPP(Reranker):
     """The most probable set under a determinantal point process, which weighs nearness against variety."""
 
@@ -43,4 +48,4 @@ class DPP(Reranker):
         return self._shortlist
 
     def _choose(self, V: Vectors, Q: Vectors, k: int) -> list[int]:
-        return sorted(greedy(_Conditional(V, Q, self._tau), k))  # by relevance, which is V's order
+        return most_probable(V, Q, k, self._tau)

@@ -2,7 +2,7 @@ format: 3
 title: InSQuaD's protocol
 about: >-
   The model, tasks and sizes of Nanda, Majee and Iyer (2025), with kshot's evaluator. It needs a GPU, the hub's data and
-  access to Gemma, and has never been run. The encoders are kshot's small ones; the paper's are larger.
+  access to Gemma, and has only been run in miniature. The encoders are kshot's small ones; the paper's are larger.
 model: google/gemma-2b
 dtype: bfloat16
 data: hub

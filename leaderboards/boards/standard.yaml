@@ -12,6 +12,7 @@ dtype: bfloat16
 pool_size: 2000
 limit: 200
 k: 4
+pools_only: true
 tasks:
   - {task: sst2, hash: "5bee27bb884fc0ab"}
   - {task: financial_phrasebank, hash: "104f72893e92daa0"}

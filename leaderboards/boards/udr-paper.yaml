@@ -1,10 +1,11 @@
 format: 3
 title: UDR's protocol
+version: "2.0"
 about: >-
-  The model and the 35 training tasks of Li et al. (2023). Generation gets as many demonstrations as fit. Long inputs
-  are cut shorter than the authors cut them: a summary's at 390 tokens, where they keep 900. It needs
-  a GPU and the hub's data, and has never been run. The UDR that comes with kshot is a small one: for the paper's UDR,
-  EPR and DR-Target, train them with the preset "paper" and name their checkpoints.
+  The model and the 35 training tasks of Li et al. (2023). Generation gets as many demonstrations as fit. A summary's
+  input keeps 900 tokens, as the authors' does, and other long inputs keep 400 or more. It needs a GPU and the hub's
+  data, and has only been run in miniature. The UDR that comes with kshot is a small one: for the paper's UDR, EPR and
+  DR-Target, train them with the preset "paper" and name their checkpoints.
 model: EleutherAI/gpt-neo-2.7B
 dtype: float16
 data: hub
@@ -33,9 +34,9 @@ tasks:
   - {task: break, k: 100, max_tokens: 1950}
   - {task: mtop, k: 100, max_tokens: 1950}
   - {task: smcalflow, k: 100, max_tokens: 1950}
-  - {task: cnndm, k: 100, max_tokens: 1950}
-  - {task: pubmed, k: 100, max_tokens: 1950}
-  - {task: reddit_tifu, k: 100, max_tokens: 1950}
+  - {task: udr-paper/cnndm.yaml, k: 100, max_tokens: 1950}
+  - {task: udr-paper/pubmed.yaml, k: 100, max_tokens: 1950}
+  - {task: udr-paper/reddit_tifu.yaml, k: 100, max_tokens: 1950}
   - {task: commongen, k: 100, max_tokens: 1950}
   - {task: rocstory, k: 100, max_tokens: 1950}
   - {task: rocending, k: 100, max_tokens: 1950}

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kshot.plugin import Context, Demo, KshotError, NearestNeighbours, Query, Vectors, between, choose_backend, log
+from kshot.plugin import Context, Demo, KshotError, NearestNeighbours, Query, Vectors, between, choose_backend
 from kshot.retrievers.embedding import Pretrained
-from kshot.retrievers.udr.towers import TaskTowers
+from kshot.retrievers.udr.towers import TaskTowers, owner_of
 
 
 class UDR:
@@ -30,7 +30,8 @@ class UDR:
     def index(self, pool: Sequence[Demo], context: Context) -> None:
         self._checkpoint, self._context = context.checkpoint(self.method, self._source, self._encoder), context
         settings = self._checkpoint.settings
-        self._towers = TaskTowers.of(settings, self._owner(context.task), context.instruction)
+        owner = owner_of(context.task, self._checkpoint.towers, self.method)
+        self._towers = TaskTowers.of(settings, owner, context.instruction)
         self._anchor = settings.get("anchor", 0) if self._given_anchor is None else self._given_anchor
         if self._anchor and not settings["scale"]:
             raise KshotError(f"This {self.method} checkpoint has no cosine to mix with another. Leave out `anchor`.")
@@ -50,19 +51,6 @@ class UDR:
             return vectors
         pretrained = Pretrained(self._checkpoint.encoder).of([row.text for row in rows], self._context)
         return np.hstack([math.sqrt(1 - self._anchor) * vectors, math.sqrt(self._anchor) * pretrained])
-
-    def _owner(self, task: str) -> str:
-        """The task whose towers serve this one. A checkpoint with a single pair lends it to any."""
-        owners = sorted({name.rpartition("/")[0] for name in self._checkpoint.towers})
-        if task in owners or owners == [""]:
-            return task
-        if len(owners) > 1:
-            raise KshotError(
-                f"The {self.method} checkpoint has towers for each of {', '.join(owners)}, and none for {task}. "
-                f"Train them with `kshot train {self.method}`, and give {self.method}:checkpoint=DIR."
-            )
-        log.warning("%s: the %s checkpoint was trained for %s alone.", task, self.method, owners[0])
-        return owners[0]
 
 
 class EPR(UDR):

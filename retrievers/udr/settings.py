@@ -40,7 +40,7 @@ _PAPER: dict[str, Any] = {
     **{"rows": 101_000, "dev_rows": 1_000, "candidates": 50, "list_size": 8, "extremes": 5},
     **{"epochs": 30, "mining_rounds": 3, "mining_epochs": 10, "mined": 50, "steps": None, "seed": 0},
     **{"batch_size": 128, "accumulation": 4, "learning_rate": 1.3e-4, "warmup": 2_000},
-    **{"weight_decay": 0, "clip": 2, "dropout": 0.1},
+    **{"weight_decay": 0, "clip": 2, "dropout": 0.1, "gradient_checkpointing": True},
     **{"task_prompt": True, "multi_task": True, "rank_loss": True, "mining": True},
     **{"feedback": "normalised", "pair_weights": "ranks", "reduction": "sum", "query_prompt": True},
     **{"stratified": False, "keep_candidates": False, "restart": False},
@@ -50,6 +50,7 @@ _SMALL: dict[str, Any] = _PAPER | {
     **{"rows": 800, "dev_rows": 80, "candidates": 6, "list_size": 4, "extremes": 2},
     **{"epochs": 1, "mining_rounds": 1, "mining_epochs": 0.5, "mined": 2, "keep_candidates": True},
     **{"batch_size": 8, "accumulation": 1, "learning_rate": 1e-3, "warmup": 0.05, "dropout": 0},
+    "gradient_checkpointing": False,
 }
 _UNIFIED: dict[str, Any] = _SMALL | {
     **{"rows": 820, "dev_rows": 20, "candidates": 4, "list_size": 3, "extremes": 1, "mining_epochs": 1, "mined": 1},

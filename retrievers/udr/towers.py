@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kshot.plugin import Demo, Passage, Query
+from kshot.plugin import Demo, KshotError, Passage, Query, log
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,27 @@ class TaskTowers:
         prompt = f"{instruction.strip()} ".lstrip() if settings["task_prompt"] else ""
         return cls(f"{owner}query", f"{owner}demo", prompt if settings["query_prompt"] else "", prompt)
 
+    @classmethod
+    def for_one(cls, task: str) -> "TaskTowers":
+        """As EPR has them: for this task alone, and with no instruction."""
+        return cls(f"{task}/query", f"{task}/demo", "", "")
+
     def queries(self, rows: Sequence[Query | Demo]) -> list[Passage]:
         return [Passage(self.query_instruction + row.text) for row in rows]
 
     def demos(self, rows: Sequence[Demo]) -> list[Passage]:
         return [Passage(self.demo_instruction + row.text, f"\t{row.target}") for row in rows]
+
+
+def owner_of(task: str, towers: Sequence[str], method: str) -> str:
+    """The task whose towers serve this one. A checkpoint with a single pair lends it to any."""
+    owners = sorted({name.rpartition("/")[0] for name in towers})
+    if task in owners or owners == [""]:
+        return task
+    if len(owners) > 1:
+        raise KshotError(
+            f"The {method} checkpoint has towers for each of {', '.join(owners)}, and none for {task}. "
+            f"Train them with `kshot train {method}`, and give {method}:checkpoint=DIR."
+        )
+    log.warning("%s: the %s checkpoint was trained for %s alone.", task, method, owners[0])
+    return owners[0]

@@ -10,7 +10,9 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
+import kshot as library
 from kshot.io.hashing import file_digest
+from kshot.retrievers.bm25 import BM25
 
 from boards import SAID, edit_json, enter, record_in, write_board, write_task
 from samples import POOL, ROWS, kshot, kshot_process
@@ -244,3 +246,84 @@ def test_the_stored_boards_are_consistent_and_their_pages_current_without_a_heav
     )
     result = kshot_process(command=[sys.executable, "-c", script], cwd=ROOT)
     assert (result.returncode, result.stdout) == (0, "[]\n")
+
+
+def test_a_task_whose_data_is_missing_costs_that_task_alone(tmp_path, brisk_model):
+    board = write_board(tmp_path, brisk_model, [write_task(tmp_path, name) for name in ("first", "lost", "last")])
+    (tmp_path / "lost.csv").unlink()
+    result = json.loads(
+        kshot("run", "--board", board, "-r", "bm25", "--out", tmp_path / "run", "--json", fails=True).stdout
+    )
+    assert [each["task"] for each in result["results"]] == ["first", "last"]
+    assert "lost.csv" in result["failed"]["lost"]
+    assert "lacks lost" in kshot("submit", tmp_path / "run", *SAID).stderr
+
+
+def test_a_finished_task_is_written_although_a_later_one_stops_the_run(tmp_path, brisk_model):
+    class Stops(BM25):
+        def index(self, pool, context):
+            if context.task == "last":
+                raise KeyboardInterrupt
+            super().index(pool, context)
+
+    board = write_board(tmp_path, brisk_model, [write_task(tmp_path, name) for name in ("first", "last")])
+    with pytest.raises(KeyboardInterrupt):
+        library.run_board(board, Stops, out=tmp_path / "run")
+    assert {row["task"] for row in library.inspect(tmp_path / "run")} == {"first"}
+
+
+def test_a_trial_takes_the_first_rows_estimates_the_whole_and_cannot_be_submitted(tmp_path, brisk_model):
+    board = write_board(
+        tmp_path, "no/such-model", field=[{"name": name, "retriever": name} for name in ("bm25", "zero-shot")]
+    )
+    trial = ["run", "--board", board, "--trial", 2, "--model", brisk_model, "--json"]
+    result = json.loads(kshot(*trial, "--out", tmp_path / "run").stdout)
+    (whole,) = result["whole"]
+    assert ([each["n"] for each in result["results"]], whole["rows"], whole["requests"]) == (
+        [2, 2],
+        len(ROWS),
+        2 * len(ROWS),
+    )
+    assert whole["seconds"] > 0
+    assert json.loads(kshot(*trial, "--dry-run").stdout)["whole"] == [whole | {"seconds": None}]
+    kshot("verify", tmp_path / "run", "--level", "replayed")
+
+    write_board(tmp_path, brisk_model)
+    assert (
+        "not consistent" in kshot("submit", tmp_path / "run", "-r", "bm25", "--board", board, *SAID, fails=True).stderr
+    )
+
+
+def test_a_dry_run_leaves_out_the_methods_that_ask_the_model_and_counts_the_rest(tmp_path, brisk_model):
+    board = write_board(tmp_path, brisk_model, field=[{"name": name, "retriever": name} for name in ("cone", "bm25")])
+    result = kshot("run", "--board", board, "--dry-run", "--json")
+    assert json.loads(result.stdout)["to_compute"] == len(ROWS)
+    assert "cone asks the model in order to choose" in result.stderr
+
+
+def test_the_version_and_partial_credit_are_shown_and_an_entry_must_have_it(tmp_path, brisk_model):
+    column = {"task": write_task(tmp_path, "replies", kind="generation"), "metric": "exact-match"}
+    board = write_board(tmp_path, brisk_model, [column])
+    kshot("run", "--board", board, "-r", "bm25", "--out", tmp_path / "without")
+    write_board(tmp_path, brisk_model, [column | {"partial_credit": "bleu-1"}], version="1.10")
+    assert "lacks the metric bleu-1" in kshot("submit", tmp_path / "without", *SAID, fails=True).stderr
+
+    run, _ = enter(board, "bm25")
+    metrics, ranking = json.loads((record_in(run) / "result.json").read_text())["metrics"], library.leaderboard(board)
+    assert ranking.to_dict()["rows"][0]["partial_credit"] == {"replies": metrics["bleu-1"]}
+    assert str(ranking).startswith("# Tickets 1.10")
+    assert f"| {100 * metrics['exact-match']:.1f} ({100 * metrics['bleu-1']:.1f}) |" in str(ranking)
+
+
+@pytest.mark.slow
+def test_a_board_of_pools_only_admits_what_trained_on_its_pools_and_no_more(tmp_path, brisk_model, tiny_encoder):
+    board = write_board(tmp_path, brisk_model, pool_size=5, pools_only=True)
+    options = {"model": brisk_model, "encoder": tiny_encoder, "steps": 1, "dev_rows": 0}
+    said = [*SAID[:-1], "tickets", "--name", "EPR"]
+    for name, source, rows in (("pools", {"board": board}, 5), ("all", {}, len(POOL))):
+        tasks = () if source else tmp_path / "tickets.yaml"
+        retriever = library.train("epr", tasks, out=tmp_path / name, **source, **options).retriever
+        assert json.loads((tmp_path / name / "manifest.json").read_text())["data"][0]["rows"] == rows
+        library.run_board(board, retriever, out=tmp_path / f"run-{name}")
+    kshot("submit", tmp_path / "run-pools", *said)
+    assert "allows only its own pool" in kshot("submit", tmp_path / "run-all", *said[:-1], "Other", fails=True).stderr

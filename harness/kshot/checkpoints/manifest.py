@@ -6,12 +6,16 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 from kshot import migrations
 from kshot.errors import KshotError
 from kshot.io.hashing import digest, file_digest
 from kshot.io.versioned import Stored, intact, read_stored
 
 MANIFEST, WEIGHTS = "manifest.json", "weights.safetensors"
+PARAMETER = "parameters/"  # before the names of a trainer's own, among the weights
 _REMEDY = "Copy it again, or repeat its `kshot train` command."
 _WIDTH = 8  # characters, or 48 bits
 
@@ -123,13 +127,26 @@ def _described(folder: Path) -> Manifest:
     return read_stored(folder / MANIFEST, Manifest, _REMEDY)
 
 
-def packed_inputs(keys: Iterable[str]) -> str:
-    return "".join(sorted(set(map(_short, keys))))
+def parameters_in(folder: Path) -> dict[str, NDArray[np.float32]]:
+    from safetensors import safe_open
+
+    with safe_open(folder / WEIGHTS, "numpy") as stored:
+        names = stored.keys()
+        return {name.removeprefix(PARAMETER): stored.get_tensor(name) for name in names if name.startswith(PARAMETER)}
+
+
+def packed_inputs(keys: Iterable[str], earlier: str = "") -> str:
+    """`earlier` are packed already."""
+    return "".join(sorted({*map(_short, keys), *_unpacked(earlier)}))
 
 
 def count_among(keys: Iterable[str], packed: str) -> int:
-    known = {packed[start : start + _WIDTH] for start in range(0, len(packed), _WIDTH)}
+    known = _unpacked(packed)
     return sum(_short(key) in known for key in keys)
+
+
+def _unpacked(packed: str) -> set[str]:
+    return {packed[start : start + _WIDTH] for start in range(0, len(packed), _WIDTH)}
 
 
 def _short(key: str) -> str:

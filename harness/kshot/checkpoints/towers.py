@@ -3,7 +3,7 @@
 import copy
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import Any, Self, cast
 
@@ -11,9 +11,10 @@ import torch
 from peft import LoraConfig, inject_adapter_in_model
 from peft.tuners.lora import LoraLayer
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 from transformers import AutoModel, AutoTokenizer
 
-from kshot.checkpoints.manifest import Architecture, Base
+from kshot.checkpoints.manifest import PARAMETER, Architecture, Base
 from kshot.checkpoints.passages import passage_ids
 from kshot.errors import KshotError
 from kshot.models.location import Location, loading, locate
@@ -29,6 +30,8 @@ _UNUSED = "pooler."  # some encoders have none stored, and would get a random on
 
 
 class Towers(nn.Module):
+    checkpointing = False  # keep no activations for the gradient, but compute them again, one pass at a time
+
     def __init__(self, architecture: Architecture, dropout: float = 0.0, location: Location | None = None) -> None:
         super().__init__()
         self.architecture = architecture
@@ -86,22 +89,23 @@ class Towers(nn.Module):
         networks = {name: converted(tower, partial(embed, tower), example) for name, tower in towers}
         return networks, self._tokenizer.backend_tokenizer.to_str().encode()
 
-    def weights(self) -> dict[str, Tensor]:
-        """What training changes. Loading these into new towers gives these towers."""
-        return {name: weight.detach().cpu().clone() for name, weight in self._trainable().items()}
+    def weights(self, towers: Collection[str] | None = None) -> dict[str, Tensor]:
+        """What training changes, in these towers or in all. Loading it into new towers gives these towers."""
+        return {name: weight.detach().cpu().clone() for name, weight in self._trainable(towers).items()}
 
     def load(self, weights: Mapping[str, Tensor]) -> None:
-        own = self._trainable()
-        if {name: each.shape for name, each in own.items()} != {name: each.shape for name, each in weights.items()}:
+        own, given = self._trainable(), {name: each for name, each in weights.items() if not name.startswith(PARAMETER)}
+        if {name: each.shape for name, each in own.items()} != {name: each.shape for name, each in given.items()}:
             raise ValueError("its weights do not fit its towers")
         for name, weight in own.items():
-            weight.data.copy_(weights[name])
+            weight.data.copy_(given[name])
 
-    def _trainable(self) -> dict[str, nn.Parameter]:
+    def _trainable(self, towers: Collection[str] | None = None) -> dict[str, nn.Parameter]:
         """Under names of our own, so that stored weights outlast a change in peft's."""
         return {
             f"{name}.{key.replace('.default.', '.')}": weight
             for name, tower in zip(self.architecture.towers, self.towers, strict=True)
+            if towers is None or name in towers
             for key, weight in tower.named_parameters()
             if weight.requires_grad
         }
@@ -126,7 +130,8 @@ class Towers(nn.Module):
     def _pooled(self, tower: nn.Module, ids: list[Tensor], device: torch.device) -> Tensor:
         padded = nn.utils.rnn.pad_sequence(ids, batch_first=True, padding_value=self._tokenizer.pad_token_id)
         mask = (torch.arange(padded.shape[1]) < torch.tensor([len(each) for each in ids])[:, None]).to(device)
-        return self._pool(tower, padded.to(device), mask)
+        pool = partial(checkpoint, self._pool, use_reentrant=False) if self.checkpointing else self._pool
+        return pool(tower, padded.to(device), mask)
 
     def _pool(self, tower: nn.Module, ids: Tensor, mask: Tensor) -> Tensor:
         states: Tensor = tower(input_ids=ids, attention_mask=mask.long()).last_hidden_state.float()

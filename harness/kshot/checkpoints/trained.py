@@ -6,16 +6,18 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from kshot.checkpoints import manifest
-from kshot.checkpoints.manifest import CheckpointFacts, count_among
+from kshot.checkpoints.manifest import Architecture, CheckpointFacts, count_among
 from kshot.checkpoints.passages import passage_ids
 from kshot.errors import KshotError, first_line
 from kshot.models.location import Location, locate
 from kshot.models.portable import Portable
 from kshot.models.vectors import VectorCache, cached_vectors, finite
-from kshot.plugin import Passage
+from kshot.plugin import Arrays, Passage
 from kshot.plugin.ranking import Vectors
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from kshot.checkpoints.towers import Towers
 
 
@@ -55,6 +57,10 @@ class Trained:
             method=found.method, weights_hash=found.weights_hash, trained_on=found.data, rows_seen=seen
         )
 
+    @cached_property
+    def parameters(self) -> Arrays:
+        return manifest.parameters_in(self.folder)
+
     def load(self) -> None:
         """Read the weights now, and not when they are first needed."""
         _ = self._towers
@@ -63,6 +69,15 @@ class Trained:
         weights = self._manifest.weights_hash, self._manifest.base.fingerprint, self._location.revision
         identity = *weights, self._architecture.reading, tower
         return self._cache(self._name, identity, passages, partial(self._compute, tower))
+
+    def weights_for(self, architecture: Architecture) -> "dict[str, Tensor]":
+        """Those of the towers that another training begins from."""
+        if missing := [name for name in architecture.towers if name not in self.towers]:
+            raise KshotError(
+                f"The checkpoint {self._name} has no tower {missing[0]}, only {', '.join(self.towers)}. "
+                "Start from one that was trained on these tasks, by a method with the same towers."
+            )
+        return self._unplaced().weights(architecture.towers)
 
     def converted(self) -> tuple[dict[str, bytes], bytes, int]:
         """Each tower's network for ONNX Runtime, their tokenizer.json, and the most tokens that they read."""

@@ -20,7 +20,7 @@ def analyze() -> None:
 
 def _add(kind: str, summary: str, example: str, *swept: Option, without: str = "") -> None:
     own = {option.name: option for option in (FLAGS["model"], FLAGS["system"], *swept, _OUT)}
-    left_out = "board", "selector", "models", "system_file", without
+    left_out = "board", "trial", "selector", "models", "system_file", without
     options = [own.get(option.name, option) for option in run.params if option.name not in left_out]
     text = f"{summary}\n\n\b\nkshot analyze {kind} {example}"
     analyze.add_command(click.Command(kind, help=text, params=options, callback=partial(_analyze, kind)))

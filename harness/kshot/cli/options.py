@@ -46,7 +46,7 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value not in (None, ())}
 
 
-def take_tasks(options: dict[str, Any], replies: bool = True) -> list[Any]:
+def take_tasks(options: dict[str, Any], replies: bool = True, required: bool = True) -> list[Any]:
     """Leaves in `options` those that were given and name no task, and returns the tasks.
 
     Where a model `replies`, --max-new-tokens caps a named task's outputs too.
@@ -59,7 +59,7 @@ def take_tasks(options: dict[str, Any], replies: bool = True) -> list[Any]:
     specs = [*typed.pop("tasks", ()), *([_own_files(own)] if own else [])]
     options.clear()
     options.update(typed)
-    if not specs:
+    if required and not specs:
         raise click.UsageError("Name a task with -t (see `kshot list tasks`), or give your own file with --pool.")
     return specs
 

@@ -1,6 +1,7 @@
 """kshot run; and kshot tune, which has its options but for those of boards and label budgets."""
 
 import os
+import sys
 from dataclasses import fields
 from datetime import datetime
 from functools import partial
@@ -16,7 +17,7 @@ from kshot.cli.options import FLAGS, given, take_tasks
 from kshot.cli.output import json_option, report
 from kshot.settings import ModelSettings, flag_of
 
-_WITHOUT = ("board", "selector", "budget", "annotator", "draws")
+_WITHOUT = ("board", "trial", "selector", "budget", "annotator", "draws")
 _OWN = {
     "tasks": Option(
         ["-t", "--task", "tasks"], multiple=True, metavar="NAME", shell_complete=completion.tasks,
@@ -48,6 +49,7 @@ _OWN = {
     "--board", metavar="NAME", shell_complete=completion.boards,
     help="Take the tasks and settings from this board, or its YAML file. Without -r, run its field.",
 )  # fmt: skip
+@option("--trial", type=int, metavar="N", help="With --board: run N rows of each task, and estimate the whole.")
 @option("--selector", metavar="DIR", help="Score this saved selector on --eval, in place of any retriever.")
 @option("--seed", "seeds", multiple=True, type=int, metavar="N", help="Repeatable.  [default: 0]")
 @option("--out", metavar="DIR", help="Where the records go.  [default: runs/DATE-TIME]")
@@ -66,11 +68,13 @@ def run(retrievers: tuple[str, ...], board: str | None, out: str | None, as_json
         return
     del options["selector"]
     if board:
-        report(partial(kshot.run_board, board, retrievers, out=out or new_folder(), **given(options)), as_json)
-        return
+        work = partial(kshot.run_board, board, retrievers, out=out or new_folder(), **given(options))
+        sys.exit(1 if report(work, as_json).failed else 0)
+    if options.pop("trial") is not None:
+        raise click.UsageError("--trial is for a run on a --board. For any other, give --limit.")
     specs = take_tasks(options)
-    work = kshot.dry_run if options.pop("dry_run") else partial(kshot.evaluate, out=out or new_folder())
-    report(partial(work, specs, retrievers, **options), as_json)
+    command = kshot.dry_run if options.pop("dry_run") else partial(kshot.evaluate, out=out or new_folder())
+    report(partial(command, specs, retrievers, **options), as_json)
 
 
 def _run_selector(options: dict[str, Any], out: str | None, as_json: bool) -> None:

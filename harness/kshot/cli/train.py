@@ -8,6 +8,7 @@ import click
 from click import Option
 
 import kshot
+from kshot.cli import completion
 from kshot.cli.options import OWN_FILES, given, take_tasks
 from kshot.cli.output import report
 from kshot.cli.run import run
@@ -33,11 +34,18 @@ class _Methods(click.Group):
         return click.Command(cmd_name, help=kind.__doc__, params=list(_options(kind)), callback=callback)
 
 
-train = _Methods("train", help="Train a retriever. If it is stopped, the same command goes on where it was.")
+train = _Methods(
+    "train",
+    help="Train a retriever, with a command below or with your own trainer as ./file.py:Class. "
+    "If it is stopped, the same command goes on where it was.",
+)
 
 
 def _train(method: str, reads: str, as_json: bool, **options: Any) -> None:
-    source = take_tasks(options, replies=False) if reads == "tasks" else options.pop("records")
+    if reads == "records":
+        source = options.pop("records")
+    else:
+        source = take_tasks(options, replies=False, required=not options["board"])
     report(partial(kshot.train, method, source, **given(options)), as_json)
 
 
@@ -48,6 +56,8 @@ def _options(kind: "type[Trainer]") -> Iterator[click.Parameter]:
     )
     if kind.reads == "tasks":
         yield from _as_in_run(_TASK_OPTIONS)
+        pools = "Train on this board's pools. -t keeps some of its tasks."
+        yield Option(["--board"], metavar="NAME|FILE.yaml", shell_complete=completion.boards, help=pools)
         others = "Train on no input that this task evaluates on, in its default source. Repeat for several."
         yield Option(["--keep-out"], metavar="TASK", multiple=True, help=others)
     else:
@@ -79,4 +89,4 @@ def _setting(kind: "type[Trainer]", name: str) -> Option:
         return Option([f"--{flag}/--no-{flag}", name], default=None, help=text)
     if get_origin(field.annotation) is Literal:
         return Option([f"--{flag}", name], type=click.Choice(get_args(field.annotation)), help=text)
-    return Option([f"--{flag}", name], metavar="NAME" if field.annotation is str else "N", help=text)
+    return Option([f"--{flag}", name], metavar="NAME" if field.annotation in (str, str | None) else "N", help=text)

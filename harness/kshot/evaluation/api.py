@@ -129,9 +129,8 @@ def load_model(model: str | Path | None = None, *, base_url: str | None = None, 
 def checked_grid(tasks: Any, retrievers: Any, seeds: Any, settings: Settings) -> Grid:
     """Check and load everything that a user can get wrong, before any model is touched."""
     numbers = [whole_number("A seed", seed, 0) for seed in listed(seeds)]
-    methods = numbered([resolve_any(spec) for spec in listed(retrievers)], listed(retrievers))
+    methods = checked_methods(retrievers)
     each_once("seed", numbers)
-    each_once("retriever", [method.name for method in methods], "Give at least one with -r.")
     with noted_warnings() as cautions:
         loaded = load_tasks(tasks, settings.data, trusted=settings.model.trust_remote_code)
     origins = {
@@ -140,6 +139,12 @@ def checked_grid(tasks: Any, retrievers: Any, seeds: Any, settings: Settings) ->
     opened = OpenEncoders(settings.model.device, settings.model.trust_remote_code)
     grid = Grid(loaded, methods, numbers, settings.prompt, opened, origins=origins)
     return under_budget(grid, settings)
+
+
+def checked_methods(retrievers: Any) -> list[Method[Retriever] | Oracle]:
+    methods = numbered([resolve_any(spec) for spec in listed(retrievers)], listed(retrievers))
+    each_once("retriever", [method.name for method in methods], "Give at least one with -r.")
+    return methods
 
 
 def under_budget(grid: Grid, settings: Settings) -> Grid:

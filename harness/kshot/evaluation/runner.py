@@ -54,6 +54,11 @@ class Runner:
                 performances.append(replace(performance, facts=variant.facts))
         return by_method(performances)
 
+    @property
+    def computed(self) -> int:
+        """The prompts that the model has answered so far, apart from those that methods asked about."""
+        return self._answering.computed
+
     def answer(self, trials: Sequence[Trial], model: Model) -> dict[Request, Answer]:
         return evaluator.asker(trials, model, self._answering).answer(requests(trials))
 
@@ -77,13 +82,6 @@ class Runner:
                 log.warning("%s", message)
 
 
-def run_grids(grids: Sequence[Grid], out: str | Path | None, noted: Mapping[str, Any], model: Model) -> Report:
-    """One report of them all. `noted` goes into run.json beside it."""
-    folder, runner = checked_folder(out), Runner()
-    performances = runner.run([Variant(runner.plan(grid, model)) for grid in grids], model)
-    return _reported(performances, runner.finish(performances, model), model, folder, noted)
-
-
 def run_setups(
     setups: Sequence[Setup], grids: Sequence[Grid], models: Sequence[Model], out: str | Path | None
 ) -> Report:
@@ -99,9 +97,12 @@ def run_setups(
         if models[1:]:
             model.release()
     labels = {"setups": [performance.cell for performance in performances for _ in performance.records]}
-    return _reported(
-        performances, runner.finish(performances, models[0]), models[0], folder, labels if setups[1:] else {}
-    )
+    report = Report(performances, runner.finish(performances, models[0]), models[0].meter.bill)
+    if folder:
+        records = [record for performance in performances for record in performance.whole]
+        storage.write_run(folder, records, (labels if setups[1:] else {}) | report.to_dict())
+        log.info("See the rows with: kshot inspect %s", folder)
+    return report
 
 
 def checked_folder(out: str | Path | None) -> Path | None:
@@ -109,21 +110,6 @@ def checked_folder(out: str | Path | None) -> Path | None:
     if folder:
         storage.check_run_folder(folder)
     return folder
-
-
-def _reported(
-    performances: Sequence[Performance],
-    counts: Mapping[str, int],
-    model: Model,
-    folder: Path | None,
-    noted: Mapping[str, Any],
-) -> Report:
-    report = Report(performances, counts, model.meter.bill)
-    if folder:
-        records = [record for performance in performances for record in performance.whole]
-        storage.write_run(folder, records, {**noted, **report.to_dict()})
-        log.info("See the rows with: kshot inspect %s", folder)
-    return report
 
 
 def forecast_grids(grids: Sequence[Grid], model: Model) -> Forecast:

@@ -119,6 +119,10 @@ class Checkpoint(Protocol):
     @property
     def towers(self) -> Sequence[str]: ...
 
+    @property
+    def parameters(self) -> Mapping[str, NDArray[np.float32]]:
+        """Those that its trainer declared beside the towers, as training left them."""
+
     def encode(self, tower: str, passages: Sequence[Passage]) -> NDArray[np.float32]:
         """One vector per passage, from the disk cache where it is there. Compare them by inner product."""
 

@@ -7,7 +7,7 @@ from random import Random
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from kshot.plugin.protocols import Demo, Passage, Scorer
@@ -16,8 +16,17 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 Arrays = dict[str, NDArray[Any]]
-Encode = Callable[[str, Sequence[Passage]], NDArray[np.float32]]
-"""A tower's vectors for some passages."""
+
+
+class Encode(Protocol):
+    """The towers as they now stand."""
+
+    def __call__(self, tower: str, passages: Sequence[Passage], /) -> NDArray[np.float32]:
+        """A tower's vectors for some passages."""
+
+    @property
+    def parameters(self) -> Arrays:
+        """The values of `Design.parameters`."""
 
 
 class TrainingSettings(BaseModel):
@@ -41,6 +50,8 @@ class TrainingSettings(BaseModel):
     clip: float = Field(ge=0, description="The largest norm of the gradient. 0 sets no limit.")
     dropout: float = Field(ge=0, lt=1, description="In the encoder.")
     seed: int = Field(ge=0, description="Of the first weights, the batches and the dropout.")
+    start_from: str | None = Field(None, description="Go on from this checkpoint's towers, and not from the encoder.")
+    gradient_checkpointing: bool = Field(False, description="Save memory by computing activations twice.")
 
 
 class TrainingTask(NamedTuple):
@@ -68,7 +79,9 @@ class Corpus(NamedTuple):
 
 
 class Teacher(Protocol):
-    """The language model, behind the evaluator's cache."""
+    """The language model, behind the evaluator's cache. `encode` lends the towers, in the first round too."""
+
+    encode: Encode
 
     def feedback(self, task: str, pairs: Sequence[tuple[Demo, Demo]], rule: str) -> list[float]:
         """For each (row, candidate), how much the candidate helps. `rule` is "normalised", "sum" or "mean"."""
@@ -84,7 +97,7 @@ class Teacher(Protocol):
 
 
 class Batch(NamedTuple):
-    """`loss` gets a vector for each passage of each tower, whichever process computed it."""
+    """`loss` gets, by name, each tower's vectors for its passages and each of `Design.parameters`."""
 
     passages: Mapping[str, Sequence[Passage]]
     loss: Callable[[Mapping[str, Tensor]], Tensor]
@@ -95,7 +108,8 @@ class Design(NamedTuple):
     towers: list[str]
     normalise: bool
     batches: list[int]  # for each round
-    restart: bool = False  # whether each round begins again from the pretrained encoder
+    restart: bool = False  # whether each round begins again from the first weights
+    parameters: Mapping[str, ArrayLike] = {}  # the trainer's own, with their first values; trained beside the towers
 
 
 class Trainer(Protocol):

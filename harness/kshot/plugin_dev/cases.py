@@ -119,11 +119,12 @@ class WithCheckpoints(offline.StandIns):
         found = manifest.read_for(method, manifest.find(method, source))
         self.lent.add("checkpoint")
         self.trained_on = [each.name for each in found.data]
-        return _Checkpoint(found)
+        return _Checkpoint(found, manifest.parameters_in(manifest.find(method, source)))
 
 
 class _Checkpoint:
-    def __init__(self, found: manifest.Manifest) -> None:
+    def __init__(self, found: manifest.Manifest, parameters: dict[str, NDArray[np.float32]]) -> None:
+        self.parameters = parameters
         self.settings, self.towers, self.encoder = found.settings, found.architecture.towers, found.architecture.encoder
 
     def encode(self, tower: str, passages: Sequence[Passage]) -> NDArray[np.float32]:

@@ -3,111 +3,32 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import cast
 
 from kshot.errors import KshotError, log
 from kshot.evaluation.ceilings import Oracle, resolve_any
-from kshot.lists import grouped
-from kshot.plugin import Retriever
+from kshot.plugin import Retriever, Trainer
 from kshot.plugin_dev import cases
 from kshot.plugin_dev.cases import Case, WithCheckpoints
+from kshot.plugin_dev.checkup import Checkup, Declined
 from kshot.plugin_dev.elsewhere import Elsewhere, Unreachable
 from kshot.plugin_dev.probes import CHECKS, Failed, Failure, Selections, Unwilling, compare, examine
-from kshot.reporting.blocks import Block, Style, Table, Words
-from kshot.reporting.document import Document
+from kshot.plugin_dev.trainers import check_trainer
 from kshot.selection.method import Method
 
-_STAND_INS = {
-    "checkpoint": "The checkpoint's settings and files were read, but a stand-in gave its vectors.",
-    "cross-encoder": "A stand-in took the place of the cross-encoder.",
-    "encoder": "A stand-in took the place of the encoder.",
-    "scorer": "A stand-in with arbitrary scores took the place of the language model.",
-}
-_STYLES: dict[str, Style] = {"passed": "green", "failed": "red", "not run": "yellow"}
 
-
-class Declined(NamedTuple):
-    case: str
-    reason: str
-
-
-@dataclass(frozen=True, repr=False)
-class Checkup(Document):
-    """True if the retriever passed. It prints as `kshot check` shows it."""
-
-    retriever: str
-    cases_passed: list[str]
-    failures: list[Failure]
-    declined: list[Declined]
-    skipped: list[str]  # checks
-    stand_ins: list[str]
-    notes: list[str]
-
-    @property
-    def passed(self) -> bool:
-        return bool(self.cases_passed) and not self.failures
-
-    @property
-    def checks(self) -> dict[str, str]:
-        """Each check's status. A case stops at its first fault, so a later check may have had none to run on."""
-        failed = {failure.check for failure in self.failures}
-        reached = len(CHECKS) if self.cases_passed else max(map(CHECKS.index, failed), default=0)
-        ran = set(CHECKS[:reached]) - set(self.skipped)
-        return {name: "failed" if name in failed else "passed" if name in ran else "not run" for name in CHECKS}
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "retriever": self.retriever,
-            "passed": self.passed,
-            "checks": self.checks,
-            "cases_passed": self.cases_passed,
-            "failures": [failure._asdict() for failure in self.failures],
-            "declined": [each._asdict() for each in self.declined],
-            "stand_ins": self.stand_ins,
-            "notes": self.notes,
-        }
-
-    def __bool__(self) -> bool:
-        return self.passed
-
-    def blocks(self) -> Iterator[Block]:
-        yield Table(["check", "result"], [[name, Words(each, _STYLES[each])] for name, each in self.checks.items()], 2)
-        remarks = [*self._declines(), *(_STAND_INS[name] for name in self.stand_ins), *self.notes]
-        yield from (*self._faults(), *map(Words, remarks), Words(self._verdict(), "bold"))
-
-    def _faults(self) -> Iterator[Words]:
-        """One fault often shows in every case, and is spelled out for the first."""
-        alike = grouped(
-            self.failures, lambda each: (each.check, each.cause if each.check == "no error" else each.remedy)
-        )
-        for first, *others in alike.values():
-            yield Words(f'Failed "{first.check}" on {first.case}: {first.cause}', "red")
-            if others:
-                yield Words(f"  Also on: {'; '.join(other.case for other in others)}.")
-            yield Words(f"  Remedy: {first.remedy}\n")
-
-    def _declines(self) -> Iterator[str]:
-        for reason in dict.fromkeys(each.reason for each in self.declined):
-            yield f"Declined {', '.join(each.case for each in self.declined if each.reason == reason)}: {reason}"
-
-    def _verdict(self) -> str:
-        if self.failures:
-            failed = len(self.failures)
-            return f"{self.retriever} failed {failed} of {failed + len(self.cases_passed)} cases."
-        if not self.passed:
-            return f"{self.retriever} has not passed: it declined every kind of task, so nothing was tested."
-        return f"{self.retriever} passed {len(self.cases_passed)} cases. How well it chooses is for `kshot run`."
-
-
-def check(spec: str | Retriever | type[Retriever]) -> Checkup:
+def check(spec: str | Retriever | type[Retriever] | type[Trainer], *, trainer: bool = False) -> Checkup:
     """Test a retriever offline, as `kshot check` does. `spec` is what `-r` takes, or a class or an instance.
 
     >>> assert kshot.check("./mine.py:Mine").passed
 
     Its faults are in the result, whose `passed` sums them up. Only a retriever that cannot be made raises an error.
+    With `trainer`, `spec` is a trainer's name, `./file.py:Class` or class.
     """
-    method = resolve_any(spec)
+    if trainer:
+        return check_trainer(cast("str | type[Trainer]", spec))
+    method = resolve_any(cast("str | Retriever | type[Retriever]", spec))
     if isinstance(method, Oracle):
         raise KshotError(f"{method.name} is a ceiling, which reads the gold answers. Only a retriever can be checked.")
     elsewhere, trial = Elsewhere(spec), _Trial(method)
@@ -172,7 +93,9 @@ class _Trial:
         if chosen and not any(chosen) and not self._failures:
             self.notes.append("It never chose a demonstration.")
         sound, lent = [case.name for case in self._answers], sorted(self.models.lent)
-        return Checkup(self._method.name, sound, self._failures, self._declined, self._skipped, lent, self.notes)
+        return Checkup(
+            self._method.name, CHECKS, sound, self._failures, self._declined, self._skipped, lent, self.notes
+        )
 
 
 @contextmanager

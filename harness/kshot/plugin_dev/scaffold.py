@@ -26,10 +26,12 @@ _PLACES = {
 }
 
 
-def new_retriever(name: str, out: str | Path | None = None) -> Path:
+def new_retriever(name: str, out: str | Path | None = None, *, trained: bool = False) -> Path:
     """Write an installable plugin into the folder `out`, by default ./NAME, and return that. No file is replaced.
 
     >>> kshot.new_retriever("my-idea")
+
+    A `trained` one comes with its trainer.
     """
     if not _NAME.fullmatch(name) or len(name) > _LONGEST_NAME:
         raise KshotError(
@@ -38,8 +40,14 @@ def new_retriever(name: str, out: str | Path | None = None) -> Path:
         )
     folder, module = Path(name if out is None else out).expanduser(), name.replace("-", "_")
     kind = "".join(map(str.capitalize, module.split("_"))).removesuffix("Retriever") + "Retriever"
+    values = {"name": name, "module": module, "kind": kind, "trainers": ""}
+    if trained:
+        values |= {
+            "kind": "Retriever",
+            "trainers": f'\n[project.entry-points."kshot.trainers"]\n{name} = "{module}:Trainer"\n',
+        }
     contents = {
-        place.format(module=module): _template(template).substitute(name=name, module=module, kind=kind).encode()
+        place.format(module=module): _template(template, trained).substitute(values).encode()
         for template, place in _PLACES.items()
     }
     # What a stopped command has written is just what this one writes, so it is not in the way.
@@ -54,8 +62,9 @@ def new_retriever(name: str, out: str | Path | None = None) -> Path:
     return folder
 
 
-def _template(name: str) -> Template:
-    return Template((files("kshot.plugin_dev") / "template" / f"{name}.tmpl").read_text(encoding="utf-8"))
+def _template(name: str, trained: bool) -> Template:
+    folder = "template/trained" if trained and name != "pyproject.toml" else "template"
+    return Template((files("kshot.plugin_dev") / folder / f"{name}.tmpl").read_text(encoding="utf-8"))
 
 
 def _refuse_if_in_use(name: str, module: str) -> None:

@@ -56,10 +56,12 @@ def resolve_annotator(spec: str | Annotator | type[Annotator]) -> Method[Annotat
     return _checked(_find(spec, "annotator"), "annotator")
 
 
-def resolve_trainer(name: str) -> type[Trainer]:
-    with blamed_on(name, "trainer"):
-        kind: type[Trainer] = _by_name(name, "trainer", ())
-    _check_members(kind, name, "trainer")
+def resolve_trainer(spec: str) -> type[Trainer]:
+    """From `name` or `file.py:Class`."""
+    file, attribute = file_of(spec), spec.rpartition(":")[2]
+    with blamed_on(spec, "trainer"):
+        kind: type[Trainer] = _from_file(file, attribute) if file else _by_name(spec, "trainer", ())
+    _check_members(kind, spec, "trainer")
     return kind
 
 
@@ -134,11 +136,10 @@ def summary(name: str, kind: Callable[..., Any]) -> dict[str, Any]:
 
 
 def _by_name(name: str, role: str, also: Iterable[str]) -> Any:
-    as_a_file = role != "trainer"  # which goes to other processes by its module's name
-    if name.endswith(".py") and as_a_file:
+    if name.endswith(".py"):
         raise KshotError(f"Name the {role}'s class too, as in {name}:Mine.")
     if name not in (points := installed(role)):
-        raise unknown(role, name, {*points, *also}, "Give your own as ./file.py:Class." * as_a_file)
+        raise unknown(role, name, {*points, *also}, "Give your own as ./file.py:Class.")
     for other in entry_points(group=f"kshot.{role}s", name=name):
         if other.value != points[name].value:
             log.warning(

@@ -100,6 +100,19 @@ def _per_token(score: Score) -> float:
     return score.logprob / score.tokens
 
 
+class NeedsTheModel(KshotError):
+    """A method has asked the model in a dry run."""
+
+    def __init__(self, asker: str, requests: int) -> None:
+        self.cause = (
+            f"{asker} asks the model in order to choose, starting with {requests:,} requests that are not in the cache."
+        )
+        super().__init__(
+            f"{self.cause} --dry-run runs no model, so it cannot count the prompts that follow from the answers. "
+            "Leave that method out of the dry run, or run it for real with a small --limit and --pool-size."
+        )
+
+
 class Withheld(Model):
     """The model in a dry run: `asker` gets the answers that are cached, and no others."""
 
@@ -109,8 +122,4 @@ class Withheld(Model):
         self.settings = replace(model.settings, max_requests=None, max_spend=None, ask_again=False)
 
     def answer(self, requests: Sequence[Request]) -> Iterator[Answered]:
-        raise KshotError(
-            f"{self._asker} asks the model in order to choose, starting with {len(requests):,} requests that are not "
-            "in the cache. --dry-run runs no model, so it cannot count the prompts that follow from the answers. "
-            "Leave that method out of the dry run, or run it for real with a small --limit and --pool-size."
-        )
+        raise NeedsTheModel(self._asker, len(requests))

@@ -6,7 +6,7 @@ in-batch negatives are shared, and the result does not depend on the number of p
 
 import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -17,7 +17,7 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.state import AcceleratorState, GradientState
 from torch import Tensor, nn
 
-from kshot.checkpoints.manifest import Architecture
+from kshot.checkpoints.manifest import PARAMETER, Architecture
 from kshot.checkpoints.towers import Towers
 from kshot.errors import KshotError, log
 from kshot.io.hashing import seeded
@@ -45,13 +45,36 @@ class Round:
     dtype: str  # the language model's, as it was asked for
 
 
-def towers_at(architecture: Architecture, settings: TrainingSettings, state: State) -> Towers:
+def towers_with(architecture: Architecture, settings: TrainingSettings, weights: Mapping[str, Tensor]) -> Towers:
+    """They are the pretrained encoder if `weights` has none for them."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.seed)
         towers = Towers(architecture, settings.dropout)
-    if state.weights:
-        towers.load(state.weights)
+    if len(weights) > len(own_parameters(weights)):
+        towers.load(weights)
     return towers
+
+
+def own_parameters(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix(PARAMETER): each for name, each in weights.items() if name.startswith(PARAMETER)}
+
+
+def refuse_undeclared(loss: Tensor, trained: Iterable[Tensor]) -> None:
+    """A tensor that the loss's gradient reaches, and that the optimiser does not know, would never move."""
+    known, waiting, seen = {id(each) for each in trained}, [loss.grad_fn], set()
+    while waiting:
+        node = waiting.pop()
+        if node is None or node in seen:
+            continue
+        seen.add(node)
+        waiting += [following for following, _ in node.next_functions]
+        leaf = getattr(node, "variable", None)
+        if leaf is not None and id(leaf) not in known:
+            raise KshotError(
+                f"The trainer's loss uses a parameter of the shape {tuple(leaf.shape)} that kshot does not train or "
+                "store. Declare it in Design(parameters={name: first value}), and read it in the loss under that name. "
+                "If it is meant to stay fixed, detach it."
+            )
 
 
 def rate_factor(step: int, steps: int, warmup: float) -> float:
@@ -62,11 +85,13 @@ def rate_factor(step: int, steps: int, warmup: float) -> float:
 
 def run(round_: Round, state: State, folder: Folder) -> State:
     """Go on from `state` to the round's end. Only the main process writes."""
-    settings, towers = round_.settings, towers_at(round_.architecture, round_.settings, state).train()
+    settings, towers = round_.settings, towers_with(round_.architecture, round_.settings, state.weights).train()
+    towers.checkpointing = settings.gradient_checkpointing
     with _accelerator(round_) as accelerator, torch.random.fork_rng(devices=[]):
         halved = accelerator.device.type == "cpu" and accelerator.mixed_precision == "bf16"
         towers.place(accelerator.device, torch.bfloat16 if halved else torch.float32)
-        weights = [weight for weight in towers.parameters() if weight.requires_grad]
+        own = _trainable(own_parameters(state.weights), accelerator)
+        weights = [*(weight for weight in towers.parameters() if weight.requires_grad), *own.values()]
         adam = torch.optim.AdamW(weights, settings.learning_rate, weight_decay=settings.weight_decay)
         _load_moments(adam, state.moments)
         model, optimiser = accelerator.prepare(towers, adam)
@@ -75,7 +100,8 @@ def run(round_: Round, state: State, folder: Folder) -> State:
         losses, next_save = list(state.losses), time.monotonic() + _SECONDS_BETWEEN_SAVES
 
         def now() -> State:
-            return replace(state, weights=towers.weights(), moments=_moments(adam), losses=losses)
+            stored = {PARAMETER + name: each.detach().cpu().clone() for name, each in own.items()}
+            return replace(state, weights=towers.weights() | stored, moments=_moments(adam), losses=losses)
 
         todo, main = range(state.step, round_.steps.stop), accelerator.is_main_process
         with progress(f"Training round {round_.number + 1}", len(todo)) if main else nullcontext(int) as advance:
@@ -86,7 +112,9 @@ def run(round_: Round, state: State, folder: Folder) -> State:
                 parts = []
                 for batch in islice(batches, settings.accumulation):
                     with accelerator.accumulate(model):
-                        loss = batch.loss(_all_vectors(accelerator, model, batch.passages))
+                        loss = batch.loss(_all_vectors(accelerator, model, batch.passages) | own)
+                        if step == todo[0]:
+                            refuse_undeclared(loss, weights)
                         # A process's gradient covers its own texts only, and the processes' are averaged.
                         accelerator.backward(loss * accelerator.num_processes)
                     parts.append(loss.item())
@@ -109,6 +137,16 @@ def run(round_: Round, state: State, folder: Folder) -> State:
                     took = time.monotonic() - began
                     next_save = began + max(_SECONDS_BETWEEN_SAVES, took / _SHARE_OF_TIME_FOR_SAVING)
         return now()
+
+
+def _trainable(values: Mapping[str, Tensor], accelerator: Accelerator) -> dict[str, Tensor]:
+    """Every process computes these parameters' whole gradient, from a loss that is multiplied by their number."""
+    own: dict[str, Tensor] = {
+        name: nn.Parameter(each.to(accelerator.device, copy=True)) for name, each in values.items()
+    }
+    for each in own.values():
+        each.register_hook(lambda gradient: gradient / accelerator.num_processes)
+    return own
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 from kshot.checkpoints.manifest import Manifest
@@ -14,14 +13,10 @@ from kshot.reporting.document import Document
 class Training(Document):
     """`retriever` is what `-r` and `kshot.evaluate` take to use the checkpoint."""
 
+    retriever: str
     _manifest: Manifest
-    _folder: Path
     _computed: int
     _cached: int
-
-    @property
-    def retriever(self) -> str:
-        return f"{self._manifest.method}:checkpoint={self._folder}"
 
     def to_dict(self) -> dict[str, Any]:
         return {

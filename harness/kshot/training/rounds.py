@@ -1,66 +1,31 @@
 """From a trainer to a checkpoint: material, steps and measurement, round after round, from wherever it last stood."""
 
 import hashlib
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import pickle
+from dataclasses import replace
 from functools import partial
-from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import safetensors.torch
 
 from kshot.checkpoints import manifest
-from kshot.checkpoints.manifest import Architecture, Manifest, TrainingData, packed_inputs
+from kshot.checkpoints.manifest import PARAMETER, Manifest, TrainingData
 from kshot.errors import log
+from kshot.io.code import import_file
 from kshot.io.folder import claimed
-from kshot.io.progress import progress
 from kshot.models.base import Model
-from kshot.models.devices import device_for
 from kshot.models.distributed import DistributedModel
 from kshot.models.location import locate
-from kshot.models.vectors import cached_vectors
-from kshot.plugin import Arrays, Passage, Teacher, Trainer, TrainingSettings
-from kshot.plugin.ranking import Vectors
+from kshot.plugin import Arrays
 from kshot.training import loop
-from kshot.training.rows import Provenance
+from kshot.training.job import Job
 from kshot.training.state import Folder, State, is_finished, written_in
-
-_PASSAGES_AT_ONCE = 1024
-
-
-@dataclass(frozen=True)
-class Job:
-    trainer: Trainer
-    settings: TrainingSettings
-    sources: list[Provenance]
-    max_tokens: int | None
-    device: str
-    dtype: str = "auto"
-
-    @property
-    def data(self) -> list[TrainingData]:
-        return [source.facts for source in self.sources]
-
-    @property
-    def rounds(self) -> list[range]:
-        """Each round's steps."""
-        counts = (math.ceil(batches / self.settings.accumulation) for batches in self.trainer.design.batches)
-        ends = accumulate((min(count, self.settings.steps or count) for count in counts), initial=0)
-        return [range(start, stop) for start, stop in pairwise(ends)]
-
-    @property
-    def architecture(self) -> Architecture:
-        design, shape = self.trainer.design, self.settings.model_dump(include={"pooling", "max_length", "rank"})
-        place = Path(self.settings.encoder).expanduser()
-        encoder = str(place.resolve()) if place.is_dir() else self.settings.encoder
-        return Architecture(encoder=encoder, towers=design.towers, normalise=design.normalise, **shape)
+from kshot.training.teacher import ModelTeacher
 
 
-def train(job: Job, out: Path, model: Model, teacher: Teacher) -> Manifest:
-    method, settings = job.trainer.design.method, job.settings.model_dump()
+def train(job: Job, out: Path, model: Model, teacher: ModelTeacher) -> Manifest:
+    method, settings = job.trainer.design.method, job.stored_settings
     language_model = model.identity._asdict() | {"max_tokens": job.max_tokens} if job.trainer.uses_teacher else None
     recipe = _recipe(method, locate(job.settings.encoder).revision, settings, job.data, language_model)
     fields = type(job.settings).model_fields
@@ -76,21 +41,22 @@ def train(job: Job, out: Path, model: Model, teacher: Teacher) -> Manifest:
     return done
 
 
-def _train(job: Job, folder: Folder, model: Model, teacher: Teacher, language_model: dict[str, Any] | None) -> Manifest:
-    course = _Course(job, folder, model, teacher)
-    state = course.finish()
+def _train(
+    job: Job, folder: Folder, model: Model, teacher: ModelTeacher, language_model: dict[str, Any] | None
+) -> Manifest:
+    state = _Course(job, folder, model, teacher).finish()
     weights = safetensors.torch.save(state.weights)
     result = Manifest(
         method=job.trainer.design.method,
         architecture=job.architecture,
-        base=course.towers.base,
-        settings=job.settings.model_dump(),
+        base=teacher.student.towers.base,
+        settings=job.stored_settings,
         data=job.data,
         language_model=language_model,
         steps=state.step,
         development=state.development,
         weights_hash=hashlib.sha256(weights).hexdigest(),
-        inputs=packed_inputs(key for source in job.sources for key in source.keys),
+        inputs=job.inputs,
     )
     folder.finish(weights, result)
     return result
@@ -102,10 +68,12 @@ class _Course:
     A measurement is saved only with the next steps. If it is lost, it is taken again from the same weights.
     """
 
-    def __init__(self, job: Job, folder: Folder, model: Model, teacher: Teacher) -> None:
+    def __init__(self, job: Job, folder: Folder, model: Model, teacher: ModelTeacher) -> None:
         self._job, self._folder, self._model, self._teacher = job, folder, model, teacher
-        self._state = folder.open()
-        self.towers = loop.towers_at(job.architecture, job.settings, self._state).place(device_for(job.device))
+        self._state, self._student = folder.open(), teacher.student
+        _ = self._student.towers  # a bad encoder fails before the language model is asked
+        if self._state.step:
+            self._student.load(self._state.weights)
 
     def finish(self) -> State:
         if self._state.step:
@@ -123,7 +91,7 @@ class _Course:
 
     def _new_material(self, number: int, last: Arrays) -> Arrays:
         if number:
-            material = self._job.trainer.following(last, self._teacher, self._encode)
+            material = self._job.trainer.following(last, self._teacher, self._student)
         else:
             material = self._job.trainer.first(self._teacher)
         self._folder.save_material(number, material)
@@ -133,36 +101,37 @@ class _Course:
 
     def _take_steps(self, number: int, steps: range, material: Arrays) -> None:
         job, state, every_step = self._job, self._state, range(self._job.rounds[-1].stop)
-        if job.trainer.design.restart and state.step == steps.start:
-            state = replace(state, weights={}, moments={})
+        if not state.step or (job.trainer.design.restart and state.step == steps.start):
+            state = replace(state, weights=job.first_weights, moments={})
         schedule = steps if job.trainer.design.restart else every_step
         round_ = loop.Round(
             job.trainer, job.settings, job.architecture, number, material, steps, schedule, job.device, job.dtype
         )
-        work = partial(loop.run, round_, state, self._folder)
-        self._state = state = self._model.together(work) if isinstance(self._model, DistributedModel) else work()
+        if isinstance(self._model, DistributedModel):
+            state = self._model.together(partial(_run_sent, job.file, pickle.dumps(round_), state, self._folder))
+        else:
+            state = loop.run(round_, state, self._folder)
         if state.step == every_step.stop and job.settings.rank:  # adapters are stored, and so measured, in float16
-            state.weights = {name: weight.half() for name, weight in state.weights.items()}
-        self.towers.load(state.weights)
+            state.weights = {
+                name: each if name.startswith(PARAMETER) else each.half() for name, each in state.weights.items()
+            }
+        self._state = state
+        self._student.load(state.weights)
         self._folder.save(state)
 
     def _measure(self, material: Arrays) -> None:
-        step, figures = self._state.step, self._job.trainer.measure(material, self._encode)
+        step, figures = self._state.step, self._job.trainer.measure(material, self._student)
         for name, each in figures.items():
             shown = ", ".join(f"{figure} {value:.4f}" for figure, value in each.items())
             log.info("Development rows of %s after %d steps: %s.", name, step, shown)
         self._state.development.append({"step": step, "figures": figures})
 
-    def _encode(self, tower: str, passages: Sequence[Passage]) -> Vectors:
-        if not self._state.step:  # every tower is still the pretrained encoder, as in any other training from it
-            identity = self.towers.base.fingerprint, self.towers.architecture.reading
-            return cached_vectors(self._job.settings.encoder, identity, passages, partial(self.towers.encode, tower))
-        parts = []
-        with progress("Encoding", len(passages)) as advance:
-            for start in range(0, len(passages), _PASSAGES_AT_ONCE):
-                parts.append(self.towers.encode(tower, passages[start : start + _PASSAGES_AT_ONCE]))
-                advance(len(parts[-1]))
-        return np.concatenate(parts)
+
+def _run_sent(file: Path | None, round_: bytes, state: State, folder: Folder) -> State:
+    """A process can unpickle a trainer only once it has the trainer's code."""
+    if file:
+        import_file(file, again=False)
+    return loop.run(pickle.loads(round_), state, folder)
 
 
 def _recipe(

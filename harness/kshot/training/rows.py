@@ -34,11 +34,12 @@ class Provenance(NamedTuple):
 
 
 def training_tasks(
-    tasks: Sequence[Task], settings: TrainingSettings, kept_out: Sequence[Task] = ()
+    tasks: Sequence[Task], settings: TrainingSettings, kept_out: Sequence[Task] = (), source: str | None = None
 ) -> tuple[list[TrainingTask], list[Provenance]]:
     """Tasks can share sentences, so a row is left out if any of these, or of `kept_out`, evaluates on its input.
 
     `kept_out` brings in other copies of the data sets, each tokenised in its own way. Punctuation is then ignored too.
+    `source` says where the rows are from, in place of each task's own.
     """
     alike: Callable[[str], str] = partial(_PUNCTUATION.sub, "") if kept_out else str
     evaluated = {alike(task.key(row.query)) for task in (*tasks, *kept_out) for row in task.rows}
@@ -57,7 +58,7 @@ def training_tasks(
         given.append(TrainingTask(task.name, definition.kind, definition.instruction, train, dev))
         facts = TrainingData(
             name=task.name,
-            source=task.source,
+            source=source or task.source,
             rows=len(train),
             hash=digest([(demo.text, demo.target, demo.choices) for demo in rows]),
             family=definition.family,

@@ -35,7 +35,7 @@ class _About(Stored):
 class State:
     """Where training stands."""
 
-    weights: dict[str, Tensor] = field(default_factory=dict)  # empty: those of the pretrained encoder
+    weights: dict[str, Tensor] = field(default_factory=dict)  # the towers', and the trainer's own
     moments: dict[str, Tensor] = field(default_factory=dict)  # the optimiser's
     losses: list[float] = field(default_factory=list)  # one per step
     development: list[dict[str, Any]] = field(default_factory=list)

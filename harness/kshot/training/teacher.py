@@ -7,10 +7,12 @@ from typing import cast
 from kshot.data.task import Task
 from kshot.models.base import Answer, Generation, Message, Model, Request, Score, Scoring
 from kshot.models.cache import CachedModel, Spent
+from kshot.plugin import Encode
 from kshot.prompting.builder import PromptBuilder
 from kshot.selection.feedback import DemoPair, Feedback
 from kshot.selection.scorer import ModelScorer
 from kshot.settings import PromptSettings
+from kshot.training.student import Student
 
 # Asked to "paraphrase", small models mostly copy.
 _PARAPHRASE = "Write a sentence that says the same thing in a different way.\n\nSentence: {}"
@@ -21,8 +23,10 @@ _SPARE_TOKENS = 16
 
 
 class ModelTeacher:
-    def __init__(self, model: Model, tasks: Sequence[Task], max_tokens: int | None) -> None:
+    def __init__(self, model: Model, tasks: Sequence[Task], max_tokens: int | None, student: Student) -> None:
         self.spent = spent = Spent()
+        self.student = student
+        self.encode: Encode = student
         self._model, self._cached = model, CachedModel(model, spent)
         self._tasks, self._prompt = {task.name: task for task in tasks}, PromptSettings(max_tokens=max_tokens)
         self._feedback = {
@@ -63,8 +67,8 @@ class ModelTeacher:
 class CountingTeacher(ModelTeacher):
     """Its answers mean nothing."""
 
-    def __init__(self, model: Model, tasks: Sequence[Task], max_tokens: int | None) -> None:
-        super().__init__(model, tasks, max_tokens)
+    def __init__(self, model: Model, tasks: Sequence[Task], max_tokens: int | None, student: Student) -> None:
+        super().__init__(model, tasks, max_tokens, student)
         self.to_compute = self.cached = self.tokens = 0
 
     def feedback(self, task: str, pairs: Sequence[DemoPair], rule: str) -> list[float]:

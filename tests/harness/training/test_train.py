@@ -286,3 +286,16 @@ def test_help_imports_no_heavy_library():
     )
     shown = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert "--no-rank-loss" in shown and "--lambda" in shown
+
+
+def test_gradient_checkpointing_keeps_fewer_activations_and_trains_the_same(train, tmp_path):
+    kept = {}
+    for checkpointing in (False, True):
+        sizes = []
+        with torch.autograd.graph.saved_tensors_hooks(
+            lambda each, sizes=sizes: sizes.append(each.numel()) or each, lambda each: each
+        ):
+            train(str(checkpointing), gradient_checkpointing=checkpointing, dropout=0.1, mining=False)
+        kept[checkpointing] = sum(sizes)
+    assert kept[True] < kept[False] / 10
+    assert_alike(tmp_path / "True", tmp_path / "False")
