@@ -2,7 +2,7 @@ format: 3
 title: Standard
 version: "1.0"
 about: >-
-  A model of the papers' size on eight tasks, each ranked by its field's metric. The tasks were fixed before any run, to
+  A model of the papers' size on eight tasks, each ranked by its field's metric. The tasks were chosen to
   cover few labels, many labels, parsing, SQL and JSON. Four of them shaped no setting of a built-in method:
   financial_phrasebank, tweet_eval_offensive, break_qdmr and scan. An entry may learn from the board's pools, and from no
   other rows of these tasks. There is one seed, so the score of Fixed is that of one set of four demonstrations.
@@ -14,7 +14,7 @@ limit: 200
 k: 4
 pools_only: true
 tasks:
-  - {task: sst2, hash: "5bee27bb884fc0ab"}
+  - {task: mr_plain, hash: "fcbf10036efc53eb"}
   - {task: financial_phrasebank, hash: "104f72893e92daa0"}
   - {task: tweet_eval_offensive, hash: "ac135826d81e4569"}
   - {task: hwu64_10shot, hash: "662de291f02b4487"}
