@@ -8,7 +8,7 @@ from kshot.leaderboards.contents import contents as board_contents
 from kshot.page import run
 from kshot.page.document import Contents, check_page, write_page
 from kshot.results.storage import TUNING
-from kshot.tuning.report import contents as tuning_contents
+from kshot.tuning.contents import contents as tuning_contents
 
 
 def report(source: str | Path, out: str | Path, *, text: bool = True, trust_remote_code: bool = False) -> Path:

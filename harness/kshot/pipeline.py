@@ -7,6 +7,7 @@
 "No model" and "always the model" are the two ends of the threshold.
 """
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 from kshot.io.versioned import Stored
@@ -43,6 +44,10 @@ class Pipeline(Stored):
     @property
     def needs_model(self) -> bool:
         return self.threshold != 0
+
+    def has_model(self, options: Mapping[str, Any]) -> bool:
+        """Whether it needs a language model, and knows one or is given one among a caller's options."""
+        return self.needs_model and bool(self.model or options.get("model") or options.get("base_url"))
 
     def asks(self, guess: Guess) -> bool:
         """Whether an input for which the predictor has this guess goes to the model."""

@@ -25,6 +25,7 @@ test.tsv:
   goemotions: "\"Thanks, \"\"chef\"\"!\"\t15\tc2\n"
 dev.tsv: "Ha, I adore this\t1,18\tc1\n"
 tasks_train_length.txt: "IN: hop left OUT: I_TURN_LEFT I_HOP\n"
+tasks_test_simple.txt: "IN: hop left OUT: I_TURN_LEFT I_HOP\nIN: hop twice OUT: I_HOP I_HOP\n"
 tasks_test_length.txt: "IN: hop right twice OUT: I_TURN_RIGHT I_HOP I_TURN_RIGHT I_HOP\n"
 valid.dataflow_dialogues.jsonl.zip:
   - turns:

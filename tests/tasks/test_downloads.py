@@ -40,6 +40,7 @@ READ_AS = {
         "Bo eats 1 of 3 figs. How many are left?": ["3 - 1 = 2\n#### 2"],
     },
     "nl2bash": {"Greet the user": ['echo "hello"'], "Say hello": ["echo 'hello'"], "Show the date": ["date"]},
+    "scan": {"hop left": ["LTURN HOP"], "hop twice": ["HOP HOP"]},
     "scan_length": {"hop left": ["LTURN HOP"], "hop right twice": ["RTURN HOP RTURN HOP"]},
     "smcalflow_first": {"Anything on today?": ["(Yield (Events (Today)))"], "Order a pizza": ["(Fence)"]},
     "snips": {

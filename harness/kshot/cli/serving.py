@@ -75,6 +75,7 @@ def serve(**options: Any) -> None:
 @option("--max-drop", type=float, metavar="POINTS", help="Exit with 1 if the score has clearly fallen by more.")
 @option("-r", "--retriever", metavar="SPEC", help="Of runs that have several, compare only this one.")
 @option("--metric", metavar="NAME", help="What to compare by.  [default: the new run's first]")
+@option("--out", metavar="FILE.html", help="Also write a page with the two runs' rows side by side.")
 @json_option
 def compare(as_json: bool, **options: Any) -> None:
     """Test two runs on the rows that they share, and say what differs.

@@ -1,13 +1,15 @@
 """Finds the results of two runs that belong together, the rows that they share, and what differs between them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kshot.data.task import input_key
 from kshot.errors import KshotError, unknown
 from kshot.inspection import stored
+from kshot.inspection.answers import marks
 from kshot.lists import numbered
 from kshot.results import storage
 from kshot.results.comparison import Performance, together
@@ -18,12 +20,18 @@ _NOT_SETTINGS = {"rows", "rows_hash", "near_copies", "family", "corpus", "kind",
 _SAID_AS = {"pool_hash": "the pool's rows", "definition_hash": "the task's labels or template"}
 
 
-class Pair(NamedTuple):
+@dataclass(frozen=True)
+class Pair:
     """Both have the same rows, in one order. `rows` counts those that each run had."""
 
     old: Performance
     new: Performance
     rows: tuple[int, int]
+
+    @cached_property
+    def marks(self) -> list[tuple[float, float]]:
+        """Each row's old and new score, under the first seed."""
+        return list(zip(marks(self.old.whole[0]), marks(self.new.whole[0]), strict=True))
 
 
 class Change(NamedTuple):

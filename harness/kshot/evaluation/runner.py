@@ -17,7 +17,7 @@ from kshot.models.cache import Spent
 from kshot.models.meter import Charge, Prices, Usage
 from kshot.reporting.report import Forecast, MethodForecast, Report, TaskForecast
 from kshot.results import cautions, storage
-from kshot.results.comparison import SETUP, Performance, by_method, by_task
+from kshot.results.comparison import SETUP, Performance, by_method
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Runner:
 
     def finish(self, performances: Sequence[Performance], model: Model) -> dict[str, int]:
         """Give the cautions about what was measured, and return the count of requests."""
-        self.warn(_about_records(performances))
+        self.warn(cautions.about_records(performances))
         choosing, answering = spent_on_choosing(self._planned), self._answering
         spent = Spent(computed=choosing.computed + answering.computed, cached=choosing.cached + answering.cached)
         spent.log_requests()
@@ -119,18 +119,6 @@ def forecast_grids(grids: Sequence[Grid], model: Model) -> Forecast:
 
 def _trials(variants: Sequence[Variant]) -> list[Trial]:
     return [trial for variant in variants for trial in variant.trials]
-
-
-def _about_records(performances: Sequence[Performance]) -> Iterator[str]:
-    """Each caution once, with the cells that it holds in, unless those are all."""
-    for own in by_task(performances).values():
-        cells_with: dict[str, dict[str, None]] = {}
-        for performance in own:
-            for caution in (caution for record in performance.whole for caution in cautions.about_record(record)):
-                cells_with.setdefault(caution, {})[performance.cell] = None
-        for caution, cells in cells_with.items():
-            everywhere = set(cells) == {performance.cell for performance in own}
-            yield caution if everywhere else f"{caution} ({', '.join(cells)})"
 
 
 def forecast(trials: Sequence[Trial], model: Model) -> Forecast:

@@ -82,7 +82,8 @@ class Trial:
         ]
 
     def outcomes(self, answers: Iterable[str]) -> list[Outcome]:
-        rows = zip(self.task.rows, answers, strict=True)
+        """Of answers to its rows, or to the first of them."""
+        rows = zip(self.task.rows, answers, strict=False)
         return [Outcome(answer, row.references, row.query.text) for row, answer in rows]
 
     def usage(self, answers: Mapping[Request, Answer], model: Model) -> Usage:

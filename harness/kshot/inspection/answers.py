@@ -10,7 +10,7 @@ import numpy as np
 from kshot.errors import KshotError, log
 from kshot.inspection.parts import kind_of
 from kshot.plugin import Floats
-from kshot.results.comparison import SETUP, Performance, by_task, outcomes
+from kshot.results.comparison import Performance, by_task, outcomes
 from kshot.results.records import Record, Sample, Text
 from kshot.results.restore import stored_performance
 from kshot.results.row_scores import stored_scores
@@ -80,7 +80,7 @@ def by_tasks(performances: Sequence[Performance]) -> list[Answers]:
 
 def method_names(performances: Sequence[Performance]) -> list[str]:
     """Of one task's, each with as much as tells it from the others."""
-    in_cells = len({each.cell for each in performances if SETUP not in each.facts}) > 1
+    in_cells = len({each.cell for each in performances if not each.has_setup}) > 1
     annotated = len({(each.cell, each.retriever) for each in performances}) < len(performances)
     return [
         f"{each.method.annotator} + " * annotated + each.name + f", {each.cell}" * in_cells for each in performances

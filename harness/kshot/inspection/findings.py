@@ -116,9 +116,11 @@ class Errors:
     contradicted: list[Contradicted]
 
     @classmethod
-    def of(cls, answers: Answers) -> Self:
-        rows = pool.pool_of(answers)
+    def of(cls, answers: Answers, one_pool: bool = True) -> Self:
         counted = recalls(answers), part_recalls(answers), confusions(answers), wins(answers)
+        if not one_pool:
+            return cls(answers, *counted, KnownPool({}, True), [], [])
+        rows = pool.pool_of(answers)
         return cls(answers, *counted, rows, pool.misleading(answers, rows), pool.contradicted(answers, rows))
 
     def to_dict(self) -> dict[str, Any]:

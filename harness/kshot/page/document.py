@@ -1,4 +1,4 @@
-"""The page as one HTML file, from the contents that a run, an analysis, a tuning or a board gives it."""
+"""The page as one HTML file, from the contents of a run, an analysis, a tuning, a board or a comparison."""
 
 import base64
 import hashlib
@@ -61,6 +61,7 @@ class Contents:
     sections: Sequence[Section] = ()
     performances: Sequence[Performance] = ()
     cautions: Sequence[str] = ()
+    one_pool: bool = True  # whether the performances share theirs, so that its doubtful rows can be named
 
 
 def check_page(out: Path) -> None:
@@ -78,7 +79,7 @@ def write_page(out: Path, contents: Contents, text: bool = True) -> None:
 
 
 def page(contents: Contents, text: bool) -> str:
-    tasks = [Errors.of(answers) for answers in by_tasks(contents.performances)]
+    tasks = [Errors.of(answers, contents.one_pool) for answers in by_tasks(contents.performances)]
     paths = set(_names(contents.performances))
     contents = replace(contents, title=_title(contents) if text else contents.title)
     parts = {

@@ -1,6 +1,5 @@
 """A run's page: the terminal's tables under a plot of each task, and their verdict in words."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
@@ -14,7 +13,6 @@ from kshot.reporting.blocks import Block, Mark, Panel, Table, Words
 from kshot.reporting.figures import control_caveats, points
 from kshot.results import cautions
 from kshot.results.comparison import (
-    SETUP,
     Comparison,
     Performance,
     against_baseline,
@@ -28,12 +26,11 @@ from kshot.stats.intervals import TIE
 
 _TOKENS_VARY = 1.1  # the longest mean prompt over the shortest
 _TASKS_IN_A_TITLE = 4
-_COUNT = re.compile(r"(?<= )[\d,.]+%?(?= )")
 
 
 def contents(folder: Path, trust_code: bool) -> Contents:
     performances = stored.performances(folder, trust_code)
-    if cells := [cell for cell in dict.fromkeys(each.cell for each in performances if SETUP not in each.facts) if cell]:
+    if cells := [cell for cell in dict.fromkeys(each.cell for each in performances if not each.has_setup) if cell]:
         raise KshotError(
             f"The records in {folder} are from commands with different settings ({'; '.join(cells[:3])}). "
             "Give the --out folder of one, or compare settings with `kshot analyze`."
@@ -77,18 +74,9 @@ def facts(performances: Sequence[Performance]) -> list[str]:
 
 def cautions_of(performances: Sequence[Performance]) -> list[str]:
     """Those of the terminal's that the records can tell."""
-    cells_with: dict[str, dict[str, None]] = {}  # cautions that differ only in their figures count as one
-    found: dict[str, str] = {}
-    for each in performances:
-        for record in each.whole:
-            for caution in (*cautions.about_method(each.task, record.result.method), *cautions.about_record(record)):
-                found.setdefault(kind := _COUNT.sub("", caution), caution + f" ({each.cell})" * bool(each.cell))
-                cells_with.setdefault(kind, {})[each.cell] = None
-    others = {kind: len(cells) - 1 for kind, cells in cells_with.items()}
-    said = [
-        first + f" The like holds in {others[kind]} other setting(s)." * bool(others[kind])
-        for kind, first in found.items()
-    ]
+    methods = [(each.task, record.result.method) for each in performances for record in each.whole]
+    said = list(dict.fromkeys(caution for method in methods for caution in cautions.about_method(*method)))
+    said += cautions.about_records(performances)
     for task, (first, *_) in by_task(performances).items():
         if twins := first.result.counts.also_in_pool:
             said.append(cautions.about_twins(task, twins, first.result.task.rows, first.result.protocol.allow_overlap))

@@ -7,7 +7,7 @@ from kshot.predictor import CONTROLS
 from kshot.reporting import figures
 from kshot.reporting.blocks import Block, Table, Words
 from kshot.reporting.figures import MISSING, control_caveats, interval_caveats, points, with_interval
-from kshot.results.comparison import SETUP, Comparison, Performance, by_task
+from kshot.results.comparison import Comparison, Performance, by_task
 
 
 def blocks(
@@ -42,7 +42,7 @@ def against_control(comparison: Comparison) -> dict[str, str]:
 def _heading(shown: Sequence[Performance]) -> Iterator[Words]:
     first, task = shown[0], shown[0].result.task
     yield Words(f"{task.name}: {task.rows:,} rows, a pool of {task.pool_size:,} ({task.source} data)", "bold")
-    others = [_conditions(performance) for performance in shown if SETUP in performance.facts]
+    others = [_conditions(performance) for performance in shown if performance.has_setup]
     yield Words(", ".join(part for part in _conditions(first) if all(part in other for other in others)))
 
 
@@ -106,7 +106,7 @@ def _sentences(
     shown: Sequence[Performance], gains: Sequence[Comparison], over_controls: Sequence[Comparison]
 ) -> Iterator[str]:
     def name(performance: Performance) -> str:
-        if SETUP in performance.facts:
+        if performance.has_setup:
             return performance.name
         alone = sum(other.retriever == performance.retriever for other in shown) == 1
         return performance.retriever if alone else f"{_annotator(performance)} + {performance.retriever}"

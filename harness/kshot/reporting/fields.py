@@ -52,7 +52,7 @@ def comparison(comparison: Comparison) -> JsonRow:
     """`baseline` is a retriever, or a control."""
     ours, theirs = comparison.method, comparison.baseline
     pair = {"task": ours.task, "retriever": ours.retriever, "metric": ours.metric, "annotator": ours.method.annotator}
-    if SETUP in ours.facts:
+    if ours.has_setup:
         pair |= {SETUP: ours.cell, "baseline_setup": theirs.cell}
     return pair | {"baseline": theirs.facts.get("control", theirs.retriever), **test(comparison)}
 
@@ -62,7 +62,7 @@ def test(comparison: Comparison) -> JsonRow:
 
 
 def names(performance: Performance) -> JsonRow:
-    setup = {SETUP: performance.cell, "model": performance.result.protocol.model} if SETUP in performance.facts else {}
+    setup = {SETUP: performance.cell, "model": performance.result.protocol.model} if performance.has_setup else {}
     return {"task": performance.task, **_method(performance.method), **setup, "metric": performance.metric}
 
 

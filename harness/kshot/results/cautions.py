@@ -1,15 +1,18 @@
 """Warnings about what could make a score mean less than it seems to, each with the likely remedy."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from kshot.data.task import Task
+from kshot.lists import grouped
 from kshot.prompting.reader import ReplyFault
+from kshot.results.comparison import Performance, by_task
 from kshot.results.records import MethodFacts, Record, Result
 from kshot.settings import PromptSettings
 
 _ROWS_TO_JUDGE_A_BIAS = 5
 _ROWS_NAMED = 3
+_FIGURE = re.compile(r"(?<= )[\d,.]+%?(?= )")
 _AGAIN = "--ask-again asks for them again."
 
 
@@ -42,6 +45,26 @@ def about_method(task: str, method: MethodFacts) -> Iterator[str]:
                 f"{task}: {method.retriever} was trained or tuned on the inputs of {checkpoint.rows_seen:,} evaluation "
                 "rows, which may flatter it. Evaluate on other rows, or train it with this task's data and split."
             )
+
+
+def about_records(performances: Sequence[Performance]) -> Iterator[str]:
+    """Each caution once, with the cells that it holds in, unless those are all.
+
+    Cautions of a method that differ only in their figures count as one, and the first stands for the others.
+    """
+    for own in by_task(performances).values():
+        found = [
+            (caution, performance.cell)
+            for performance in own
+            for record in performance.whole
+            for caution in about_record(record)
+        ]
+        for alike in grouped(dict.fromkeys(found), lambda pair: _FIGURE.sub("", pair[0])).values():
+            first = alike[0][0]
+            cells = [cell for caution, cell in alike if caution == first]
+            where = "" if set(cells) == {performance.cell for performance in own} else f" ({', '.join(cells)})"
+            others = len(alike) - len(cells)
+            yield first + where + (f" The like holds for {others} other seed(s) or setting(s)." if others else "")
 
 
 def about_record(record: Record) -> Iterator[str]:

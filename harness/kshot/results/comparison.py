@@ -91,8 +91,13 @@ class Performance:
         return self.method.retriever
 
     @property
+    def has_setup(self) -> bool:
+        """Whether its cell names a model and a system prompt, in a run that has several."""
+        return SETUP in self.facts
+
+    @property
     def name(self) -> str:
-        return self.retriever + " (ceiling)" * self.method.ceiling + f" ({self.cell})" * (SETUP in self.facts)
+        return self.retriever + " (ceiling)" * self.method.ceiling + f" ({self.cell})" * self.has_setup
 
     @property
     def metric(self) -> str:
@@ -193,7 +198,7 @@ def against_first(performances: Iterable[Performance], alike: Callable[[Performa
 
 def against_baseline(performances: Iterable[Performance]) -> list[Pair]:
     """In each cell, each method with the first. A run's several models and system prompts have one baseline."""
-    return against_first(performances, lambda performance: "" if SETUP in performance.facts else performance.cell)
+    return against_first(performances, lambda performance: "" if performance.has_setup else performance.cell)
 
 
 def against_controls(methods: Iterable[Tasks]) -> list[Pair]:

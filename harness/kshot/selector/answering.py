@@ -58,8 +58,8 @@ class Backend:
     ) -> list[Trace]:
         """A selector that knows no model, and is given none, answers with its predictor."""
         recipe, pipeline, queries = index.recipe, index.pipeline, inputs.queries(index.recipe, texts)
-        has_model = pipeline.needs_model and bool(pipeline.model or options.get("model") or options.get("base_url"))
-        settings = model_settings(recipe, options) if has_model else None  # now, and not at the first unsure input
+        # Now, so that a bad option does not wait for the first unsure input.
+        settings = model_settings(recipe, options) if pipeline.has_model(options) else None
         if settings and pipeline.threshold is None and not index.labels:
             guesses = [Guess("", 0.0)] * len(queries)
         else:

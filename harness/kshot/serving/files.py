@@ -44,11 +44,7 @@ def predict(
     texts = {row: text for row in range(len(sheet.table.rows)) if (text := sheet.input(row))}
     if empty := len(sheet.table.rows) - len(texts):
         log.warning(f"{empty:,} row(s) have no input, and get no answer.")
-    asks = (
-        not no_model
-        and pipeline.needs_model
-        and bool(pipeline.model or options.get("model") or options.get("base_url"))
-    )
+    asks = not no_model and pipeline.has_model(options)
     if asks:
         found = loaded.answer(texts.values(), cache=True, trust_remote_code=trust_remote_code, **options)
     else:

@@ -3,16 +3,17 @@
 The folder has the held-out rows as an ordinary run, and beside it tuning.json, the selector and the page.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
+from kshot.data.files import Files
 from kshot.errors import KshotError, log
 from kshot.evaluation.api import Names, grids_of
-from kshot.evaluation.setups import models_of, setups_of
+from kshot.evaluation.setups import Setup, models_of, setups_of
+from kshot.evaluation.trials import Grid
 from kshot.exporting import selector_of
 from kshot.io.atomic import writing
 from kshot.io.folder import check_folder, claimed, json_with, unedited
@@ -30,9 +31,11 @@ from kshot.results.records import Record
 from kshot.selection.registry import file_of, resolve
 from kshot.selector.bundle import check_nothing_is_lost
 from kshot.settings import AnnotationSettings, ModelSettings, Settings, check_points, whole_number
+from kshot.tuning.contents import contents
 from kshot.tuning.grid import FIXED, KS, ZERO_SHOT, default_retrievers
-from kshot.tuning.report import Tuning, TuningForecast, contents
+from kshot.tuning.report import Tuning, TuningForecast
 from kshot.tuning.rows import ROWS, Division, divide, is_one_sample, is_small_file
+from kshot.tuning.stored import ChoiceRows
 from kshot.tuning.tuner import Tuned, Tuner, Wishes
 
 _SELECTOR, _PAGE = "selector", "report.html"
@@ -88,8 +91,7 @@ def tune(
     shipped = [*loaded.pool, *(row.answered() for row in loaded.rows)] if small and not borrow else loaded.pool
     if small and borrow:
         log.info("The file is small, so every row is raced and measured, each predicted from the others.")
-        with _silence():
-            grids = grids_of(replace(spec, eval=spec.pool), ZERO_SHOT, seed, setups)
+        grids = _with_every_row(spec, grids, setups)
         (whole,) = grids[0].tasks
         rows, shipped = Division(whole, whole, 0), whole.pool
     else:
@@ -109,14 +111,19 @@ def tune(
     return with_models(models_of(setups), work, Meter(settings.model, dry_run))
 
 
-@contextmanager
-def _silence() -> Iterator[None]:
-    """For reading a file a second time, whose faults have been reported."""
+def _with_every_row(files: Files, grids: Sequence[Grid], setups: Sequence[Setup]) -> list[Grid]:
+    """Reads the file again, as both the pool and the rows. Its warnings are those of the first reading."""
+    (first,) = grids[0].origins.values()
     was, log.disabled = log.disabled, True
     try:
-        yield
+        again = grids_of(replace(files, eval=files.pool), ZERO_SHOT, grids[0].seeds, setups)
     finally:
         log.disabled = was
+    warned = {"cautions": first.cautions}
+    return [
+        replace(grid, origins={name: origin.model_copy(update=warned) for name, origin in grid.origins.items()})
+        for grid in again
+    ]
 
 
 def _values_of_k(k: int | Sequence[int]) -> list[int]:
@@ -169,7 +176,8 @@ def _write(out: Path, tuned: Tuned, pool: Sequence[Demo], model: ModelSettings) 
     with claimed(out, _FILES), writing(out, storage.NOTHING_IS_LOST):
         selector.save(out / _SELECTOR)
         names = storage.write_run(out, records, report.to_dict())
-        storage.write_json(out / storage.TUNING, stored.model_copy(update={"records": names}).model_dump())
+        written = {"records": names, "choice_rows": _rows_of(tuned, records.index(record))}
+        storage.write_json(out / storage.TUNING, stored.model_copy(update=written).model_dump())
         if page := contents(out, trust_code=True):  # no code but what it has just run
             write_page(out / _PAGE, page)
     trust = ", trust_code=True" if file_of(pipeline.retriever) else ""
@@ -177,3 +185,11 @@ def _write(out: Path, tuned: Tuned, pool: Sequence[Demo], model: ModelSettings) 
     call = f".answer([text]{address})" if pipeline.needs_model else ".predict([text])"
     log.info(f"The report is {out / _PAGE}.")
     log.info(f"Use the choice with: kshot.Selector.load({str(out / _SELECTOR)!r}{trust}){call}")
+
+
+def _rows_of(tuned: Tuned, record: int) -> ChoiceRows | None:
+    """None if the model answers every row, as its record then has them."""
+    option = tuned.choice.option
+    if option.pipeline.threshold is None:
+        return None
+    return ChoiceRows(record=record, answers=option.answers, asked=option.asked, scores=option.scores.rows.tolist())

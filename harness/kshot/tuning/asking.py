@@ -1,11 +1,12 @@
 """Has candidates answer further rows, each from its own model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from kshot.errors import KshotError, log
 from kshot.evaluation import evaluator
 from kshot.evaluation.runner import Runner
+from kshot.evaluation.trials import requests
 from kshot.lists import grouped
 from kshot.models.base import Answer, Model, Request
 from kshot.models.server.refusals import TooLong
@@ -22,7 +23,7 @@ class Asking:
 
     def __init__(self, runner: Runner, timed: bool) -> None:
         self._runner, self._timed = runner, timed
-        self.answers: dict[Candidate, Mapping[Request, Answer]] = {}
+        self.answers: dict[Candidate, dict[Request, Answer]] = {}
         self.too_long: set[Candidate] = set()  # long prompts that a server has refused
 
     @property
@@ -69,4 +70,4 @@ class Asking:
         answers = self._runner.answer(list(parts.values()), due[0].model) if due else {}
         for candidate, part in parts.items():
             candidate.note(part, answers)
-            self.answers[candidate] = {**self.answers.get(candidate, {}), **answers}
+            self.answers.setdefault(candidate, {}).update((request, answers[request]) for request in requests([part]))

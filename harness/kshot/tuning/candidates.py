@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kshot.data.metric import Outcome
 from kshot.evaluation import evaluator
 from kshot.evaluation.trials import Trial
 from kshot.models.base import Answer, Model, Request, receipt_of
@@ -42,6 +41,12 @@ class Option:
     share: float = 0
     tokens: float = 0
     money: float | None = None  # None without prices
+    asked_rows: Sequence[bool] | None = None  # None if the model is asked for all rows, or for none
+
+    @property
+    def asked(self) -> list[bool]:
+        """For each row, whether the model is."""
+        return [self.share > 0] * len(self.answers) if self.asked_rows is None else list(self.asked_rows)
 
     @property
     def cost(self) -> float:
@@ -92,7 +97,7 @@ class Candidate:
         if not (cascades and cascades.thresholds):
             return options
         guessed = scores_of(self.trial, [guess.label for guess in cascades.guesses[:rows]])
-        by_row = isinstance(metric.scorer(outcomes_of(self.trial, self.replies[:1])), RowMean)
+        by_row = isinstance(metric.scorer(self.trial.outcomes(self.replies[:1])), RowMean)
         for threshold in cascades.thresholds:
             cascade = cascades.way.added_to(pipeline, threshold)
             answers = list(map(cascade.answer, cascades.guesses, self.replies))
@@ -100,12 +105,10 @@ class Candidate:
                 scores = Scores(np.where(list(map(eq, answers, self.replies)), own.values, guessed.values), own.units)
             else:
                 scores = scores_of(self.trial, answers)
-            share = fmean(map(cascade.asks, cascades.guesses))
-            options.append(
-                Option(
-                    cascade, answers, scores, share, share * options[0].tokens, share * money.mean() if priced else None
-                )
-            )
+            asked = list(map(cascade.asks, cascades.guesses))
+            share = fmean(asked)
+            spent = share * money.mean() if priced else None
+            options.append(Option(cascade, answers, scores, share, share * options[0].tokens, spent, asked[:rows]))
         return options
 
     def _money(self) -> Floats:
@@ -118,11 +121,4 @@ class Candidate:
 
 def scores_of(trial: Trial, answers: Sequence[str]) -> Scores:
     units = list(trial.task.units.values())[: len(answers)]
-    return scored(trial.task.metrics[0], outcomes_of(trial, answers), units)
-
-
-def outcomes_of(trial: Trial, answers: Sequence[str]) -> list[Outcome]:
-    """Of answers to the trial's first rows."""
-    return [
-        Outcome(answer, row.references, row.query.text) for row, answer in zip(trial.task.rows, answers, strict=False)
-    ]
+    return scored(trial.task.metrics[0], trial.outcomes(answers), units)

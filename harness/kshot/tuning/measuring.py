@@ -48,10 +48,10 @@ def upheld(winner: Finalist, finalists: Sequence[Finalist], tolerance: float) ->
 def cross_validated(finalists: Sequence[Finalist], tolerance: float) -> tuple[Finalist, Finalist]:
     """The choice on all rows, and the same with each fold's answers from the finalist that the other folds choose."""
     chosen = choice(finalists, tolerance)
-    answers = [
-        finalists[position].option.answers[row] for row, position in enumerate(out_of_fold(finalists, tolerance))
-    ]
-    option = replace(chosen.option, answers=answers, scores=scores_of(chosen.trial, answers))
+    options = [finalists[position].option for position in out_of_fold(finalists, tolerance)]
+    answers = [option.answers[row] for row, option in enumerate(options)]
+    asked = [option.asked[row] for row, option in enumerate(options)]
+    option = replace(chosen.option, answers=answers, scores=scores_of(chosen.trial, answers), asked_rows=asked)
     return chosen, replace(chosen, option=option)
 
 

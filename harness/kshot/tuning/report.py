@@ -1,23 +1,17 @@
-"""A tuning and its dry run as tables, sentences or JSON, and the contents of its page."""
+"""A tuning and its dry run as tables, sentences or JSON."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
-from kshot.inspection.stored import performances
 from kshot.lists import grouped
 from kshot.models.meter import amount
-from kshot.page.document import Contents, Section
-from kshot.page.run import tokens_vary
 from kshot.reporting import figures
-from kshot.reporting.blocks import Block, Mark, Panel, Table, Words
+from kshot.reporting.blocks import Block, Table, Words
 from kshot.reporting.document import Document
 from kshot.reporting.report import Forecast
-from kshot.tuning import stored, verdict
+from kshot.tuning import verdict
 from kshot.tuning.stored import Described, Measured, Raced, RowCounts, TuningFile
-
-_OF_THE_MODEL = "The errors and rows below are the model's. The choice's own answers come from the selector."
 
 
 class Tuning(Document):
@@ -33,7 +27,7 @@ class Tuning(Document):
             **{"score": choice.estimate.score, "low": choice.estimate.low, "high": choice.estimate.high},
             **choice.model_dump(include={"tokens_per_query", "cost_per_1000_queries"}),
             "verdict": verdict.sentences(self._stored),
-            **self._stored.model_dump(exclude={"format", "records"}),
+            **self._stored.model_dump(exclude={"format", "records", "choice_rows"}),
             "frontier": [point.model_dump() | point.model_dump()["estimate"] for point in self._stored.frontier],
         }
 
@@ -171,45 +165,3 @@ class TuningForecast(Document):
             f"takes at most {self.most_requests:,} requests{cost}, and fewer if the contest is not close. The full "
             f"grid would take {self.full_grid_requests:,}."
         )
-
-
-def contents(folder: Path, trust_code: bool) -> Contents | None:
-    """None, if a later run has taken the folder over."""
-    if not stored.is_tuning(folder):
-        return None
-    tuning = stored.read(folder)
-    metric, measured = tuning.metric, tuning.measured
-    panels = [
-        Panel(metric, "with 95% intervals", {"": [Mark(candidate.name, candidate.estimate) for candidate in measured]})
-    ]
-    panels += _frontier_panels(tuning)
-    whose = [] if tuning.choice.threshold is None else [Words(_OF_THE_MODEL, "dim")]
-    return Contents(
-        "Tuning",
-        tuning.task,
-        verdict.sentences(tuning),
-        facts(tuning),
-        [
-            Section("", [held_out_table(tuning), *frontier_tables(tuning)], panels),
-            Section("", [race_table(tuning), *whose]),
-        ],
-        performances(folder, trust_code),
-        tuning.cautions,
-    )
-
-
-def _frontier_panels(tuning: TuningFile) -> Iterator[Panel]:
-    """The frontier as a curve, the choice, and any rivals that are off the curve."""
-    choice, *rivals = tuning.measured
-    points = [*tuning.frontier, *tuning.measured]
-    priced = any(point.cost_per_1000_queries for point in points)
-
-    def mark(point: Measured) -> Mark:
-        cost = 1000 * (point.cost_per_1000_queries or 0) if priced else point.tokens_per_query
-        return Mark(cost, point.estimate)
-
-    if tokens_vary([float(mark(point).at) for point in points]):
-        series = {"the frontier": list(map(mark, tuning.frontier))} if tuning.frontier else {}
-        series |= {point.name: [mark(point)] for point in (choice, *rivals)}
-        along = "cost of a million queries" if priced else "tokens a query"
-        yield Panel(tuning.metric, "against cost, with 95% intervals", series, along)

@@ -108,6 +108,15 @@ class RowCounts(Stored):
     shipped: int | None = None  # in the selector, if that has more than the pool
 
 
+class ChoiceRows(Stored):
+    """What a cascade, or a choice without a model, answered on the rows that measure."""
+
+    record: int  # the position in `records` of the one whose prompts the model got
+    answers: list[str]
+    asked: list[bool]
+    scores: list[float]
+
+
 class TuningFile(Stored):
     format: Literal[3] = 3
     task: str
@@ -127,6 +136,7 @@ class TuningFile(Stored):
     limited: bool  # by --max-requests or --max-spend
     cautions: list[str]
     records: list[str] = []  # as in run.json
+    choice_rows: ChoiceRows | None = None
 
 
 def read(folder: Path) -> TuningFile:

@@ -1,6 +1,7 @@
 """The page in headless Chromium, opened from its file with the network off."""
 
 import csv
+import json
 import shutil
 from pathlib import Path
 
@@ -189,6 +190,53 @@ def test_a_cascades_rows_say_who_answered_them(opened, tmp_path, server):
     page.get_by_role("button", name="By the model").click()
     page.locator("#lines button").first.click()
     assert page.locator(".turns dt").all_text_contents() == ["user"] and not page.locator(".unasked").count()
+
+    tuning, page = json.loads((tmp_path / "tuned/tuning.json").read_text()), opened(tmp_path / "tuned/report.html")
+    measured, count = tuning["measured"][0], tuning["rows"]["held_out"]
+    expect(
+        page.get_by_role("button", name=f"A wrong {round(count * (1 - measured['estimate']['score']))}")
+    ).to_be_visible()
+    page.get_by_role("button", name="By the classifier").click()
+    assert 0 < page.locator("#lines .unasked").count() == page.locator("#lines button").count()
+    expect(page.locator("#heading")).to_contain_text("the choice")
+
+
+def test_a_comparison_shows_the_rows_that_got_worse_although_a_label_was_added(opened, tmp_path):
+    old, new = [("a late parcel", "delivery"), ("a crash", "bug")], [("a late parcel", "account"), ("a crash", "bug")]
+    rows = write_csv(tmp_path / "rows.csv", [("late parcel", "delivery"), ("crash", "bug")])
+    for name, pool in (("old", old), ("new", new)):
+        kshot.Selector.fit(pool, "bm25", kind="classification").save(tmp_path / name)
+        kshot.evaluate_selector(tmp_path / name, rows, input="text", target="label", out=tmp_path / f"{name}-run")
+    command("compare", tmp_path / "old-run", tmp_path / "new-run", "--out", tmp_path / "page.html")
+    page = opened(tmp_path / "page.html")
+    page.get_by_role("button", name="A wins 1").click()
+    assert listed(page) == {"late parcel"}
+    confusion = page.locator("[aria-label='Commonest confusions'] tbody tr").first
+    assert confusion.locator("td").all_text_contents()[:2] == ["delivery", "account"]
+    assert not page.locator("#pool").count()
+
+
+def test_a_tuning_of_a_small_file_shows_the_datas_warnings(opened, tmp_path, brisk_model):
+    rows = [(f"ticket {number}", ("billing", "Billing", "bug")[number % 3]) for number in range(12)]
+    files = kshot.Files(write_csv(tmp_path / "few.csv", rows), "text", "label")
+    kshot.tune(files, "bm25", k=1, model=brisk_model, out=tmp_path / "tuned")
+    expect(opened(tmp_path / "tuned/report.html").locator(".cautions")).to_contain_text("'Billing'")
+
+
+def test_right_to_left_text_in_a_table_runs_from_the_right(opened, tmp_path):
+    folder, _ = scripted_run(tmp_path)
+    page = opened(kshot.report(folder, tmp_path / "page.html"))
+    first_and_last = """cell => {
+        cell.textContent = "שלום עולם!";
+        return [0, 9].map(at => {
+            const range = document.createRange();
+            range.setStart(cell.firstChild, at);
+            range.setEnd(cell.firstChild, at + 1);
+            return range.getBoundingClientRect().x;
+        });
+    }"""
+    first, mark = page.locator("#errors td").first.evaluate(first_and_last)
+    assert mark < first
 
 
 @pytest.mark.slow
