@@ -88,12 +88,15 @@ def main() -> None:
     parser.add_argument("files", nargs="*", type=Path, help="JSON Lines, one kind of request to a file")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M", help="a model of the SmolLM2 family")
     parser.add_argument("--precisions", nargs="+", default=["f32"], choices=["f32", "f16", "bf16", "q8_0"])
+    parser.add_argument("--dtype", default="float32", help="kshot's")
+    parser.add_argument("--rows", type=int, help="only the first so many of each file")
     parser.add_argument("--settings", nargs="+", default=SETTINGS, help="the server gets the best of these flags")
     args = parser.parse_args()
     if not (program := shutil.which("llama-server")):
         sys.exit("llama-server is not on the PATH. Install it, with `conda install -c conda-forge llama.cpp` say.")
 
-    workloads, model = load(args.files), kshot.load_model(args.model, device="cpu", dtype="float32", chat=False)
+    workloads, model = load(args.files), kshot.load_model(args.model, device="cpu", dtype=args.dtype, chat=False)
+    workloads = {name: rows[: args.rows] for name, rows in workloads.items()}
     ours(model, WARM_UP)
     print(f"{args.model}, {torch.get_num_threads()} threads\n")
     print("| Requests | kshot | llama.cpp | Its weights | Its flags | Speed-up | Largest difference |")

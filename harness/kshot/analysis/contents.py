@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kshot.analysis.api import STUDIES
+from kshot.analysis.quantity import COMPUTED
 from kshot.analysis.summary import summarised
 from kshot.analysis.template import TEXTS
 from kshot.errors import unknown
@@ -44,6 +45,7 @@ def _facts(performance: Performance, run: stored.Summarised) -> dict[str, Any]:
     if run.analysis == "budget":
         annotator, _, budget = performance.cell.rpartition("@")
         return {"annotator": annotator, "budget": int(budget)}
-    row = next(row for row in run.results if row["cell"] == performance.cell)
+    key = performance.cell, performance.task, performance.retriever
+    row = next(row for row in run.results if (row["cell"], row["task"], row["retriever"]) == key)
     swept = [name for name in TEXTS if f"{name}-" in performance.cell]  # every row has a `system`
-    return {name: row[name] for name in ("shuffle", *swept) if name in row}
+    return {name: row[name] for name in ("shuffle", COMPUTED, *swept) if name in row}

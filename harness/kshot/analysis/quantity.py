@@ -7,6 +7,7 @@ from typing import Any
 from kshot.analysis.contrasts import Question, by_retriever, contrasted, mean_contrast, mean_tables, which_retriever
 from kshot.analysis.study import Call, Findings, Study
 from kshot.evaluation.runner import Runner, Variant
+from kshot.evaluation.trials import requests
 from kshot.lists import each_once
 from kshot.models.base import Model
 from kshot.reporting import figures
@@ -15,6 +16,7 @@ from kshot.reporting.figures import points, with_interval
 from kshot.results.comparison import Pair, Performance, by_task, ranked
 
 KS = (1, 2, 4, 8)
+COMPUTED = "computed_tokens"
 _TIE = 1e-12  # equal means over seeds can differ by rounding
 
 
@@ -31,7 +33,9 @@ class Quantity(Study):
 
     def cells(self, runner: Runner, model: Model) -> Iterator[Variant]:
         for grid in self._grids:
-            yield Variant(runner.plan(grid, model), f"k={grid.settings.k}", {"k": grid.settings.k})
+            for trial in runner.plan(grid, model):
+                computed = model.tokens_to_compute(list(dict.fromkeys(requests([trial])))) / len(trial.built)
+                yield Variant([trial], f"k={grid.settings.k}", {"k": grid.settings.k, COMPUTED: computed})
 
     @staticmethod
     def findings(performances: Sequence[Performance]) -> Findings:
@@ -103,6 +107,7 @@ def _scores(performances: Sequence[Performance]) -> Table:
             *(performance.task, performance.name, performance.metric, str(_k(performance))),
             figures.demos(performance.demos),
             figures.tokens_read(performance.cost),
+            f"{performance.facts[COMPUTED]:,.0f}" if COMPUTED in performance.facts else figures.MISSING,
             with_interval(performance.estimate),
         ]
         for performance in performances
@@ -111,7 +116,8 @@ def _scores(performances: Sequence[Performance]) -> Table:
     if all(performance.cost.output_tokens is None for performance in performances):
         note += ", with the room for its answer"
     note += ". ~: a high estimate." if any(performance.cost.estimated for performance in performances) else "."
-    return Table(["task", "retriever", "metric", "k", "demos", "tokens", "score"], rows, 3, "Scores", note)
+    note += " computed: those that the model reads for a row, where a local model reads a shared start once."
+    return Table(["task", "retriever", "metric", "k", "demos", "tokens", "computed", "score"], rows, 3, "Scores", note)
 
 
 def _match_table(matches: Sequence[dict[str, Any]]) -> Table:

@@ -20,6 +20,7 @@ from kshot.models.engines.jobs import ScoringJob
 from kshot.models.engines.stock import EncoderDecoderEngine
 from kshot.models.engines.tree import TreeEngine
 from kshot.models.location import is_out_of_memory, loading
+from kshot.models.packed import has_bfloat16
 from kshot.models.tokenizer import HubTokenizer
 from kshot.settings import ModelSettings
 
@@ -43,6 +44,11 @@ class LocalModel(Model):
     @cached_property
     def engine(self) -> Engine:
         """Loads the weights."""
+        if self.settings.dtype == "auto" and device_for(self.settings.device).type == "cpu" and has_bfloat16():
+            log.info(
+                "This CPU multiplies in bfloat16. --dtype bfloat16 would take about half the time and memory, and "
+                "change a few answers."
+            )
         load = partial(weights.load, self.settings, self.tokenizer, self.identity.dtype)
         with loading(self.settings.model):
             if self.tokenizer.config.is_encoder_decoder:

@@ -1,4 +1,4 @@
-"""Linear layers whose weights are stored once in the order in which an x86 CPU multiplies them fastest."""
+"""Linear layers in the forms in which an x86 CPU multiplies them fastest."""
 
 from typing import Any
 
@@ -7,9 +7,20 @@ from torch import Tensor, nn
 
 
 def can_pack(weight: Tensor) -> bool:
-    on_x86 = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    native = weight.dtype == torch.float32 or (weight.dtype == torch.bfloat16 and has_bfloat16())
-    return bool(on_x86 and weight.device.type == "cpu" and native)
+    return _on_x86(weight) and (weight.dtype == torch.float32 or (weight.dtype == torch.bfloat16 and has_bfloat16()))
+
+
+def is_imitated(weight: Tensor) -> bool:
+    """Whether its CPU has no instructions to multiply in its type."""
+    return _on_x86(weight) and weight.dtype == torch.bfloat16 and not has_bfloat16()
+
+
+def _on_x86(weight: Tensor) -> bool:
+    return bool(
+        weight.is_cpu
+        and torch.backends.mkldnn.is_available()
+        and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    )
 
 
 def has_bfloat16() -> bool:
@@ -39,6 +50,19 @@ class PackedLinear(nn.Module):
             return states.new_empty(*states.shape[:-1], self._width)
         output: Tensor = torch.ops.mkldnn._linear_pointwise(states, self._weight, self._bias, "none", [], "")
         return output
+
+
+class WidenedLinear(nn.Module):
+    """Keeps bfloat16 weights, and multiplies them in float32. That is what bfloat16 instructions compute too."""
+
+    weight = None
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__()
+        self._weight, self._bias = weight.detach(), None if bias is None else bias.detach().float()
+
+    def forward(self, states: Tensor) -> Tensor:
+        return nn.functional.linear(states.float(), self._weight.float(), self._bias).to(self._weight.dtype)
 
 
 class FrozenLinear(nn.Module):

@@ -77,7 +77,9 @@ def _of_the_choice(rows: ChoiceRows, measured: Sequence[Performance], name: str)
     samples, texts = zip(*(_answered(*line, model.metric) for line in lines), strict=True)
     result = record.result.model_copy(update={"method": model.method.model_copy(update={"retriever": "the choice"})})
     scores = {model.metric: Scores.of(rows.scores, model.scores.units.tolist())}
-    return replace(model, records=[Record(result, list(samples), list(texts), record.origin)], metrics=scores, cell=name)
+    return replace(
+        model, records=[Record(result, list(samples), list(texts), record.origin)], metrics=scores, cell=name
+    )
 
 
 def _answered(sample: Sample, text: Text, answer: str, asked: bool, score: float, metric: str) -> tuple[Sample, Text]:

@@ -3,6 +3,8 @@ import json
 import pytest
 from transformers import AutoTokenizer
 
+import kshot
+
 from samples import inspected
 
 PLUGIN = """
@@ -57,3 +59,14 @@ def test_the_smallest_k_is_tested_against_the_baselines_largest(analyze, out):
     sides = [(row["retriever"], row["cell"], row["baseline"], row["baseline_cell"]) for row in found["with_fewer"]]
     assert sides == [("bm25", "k=1", "random", "k=3")] * 3
     assert "| trec | bm25 | k=1 | random's k=3 |" in (out / "report.md").read_text()
+
+
+def test_a_fixed_set_is_computed_once_however_many_rows_it_serves(analyze, out, brisk_model):
+    found = analyze("quantity", "-r", "fixed", "-k", 1, "-k", 3)
+    tokenizer, computed = AutoTokenizer.from_pretrained(brisk_model), {}
+    for k in (1, 3):
+        rows = inspected(out / f"k={k}")
+        texts = [tokenizer.encode(row["prompt"] + choice)[:-1] for row in rows for choice in row["choices"]]
+        computed[k] = len({tuple(text[:end]) for text in texts for end in range(1, len(text) + 1)}) / len(rows)
+    assert {row["k"]: row["computed_tokens"] for row in found["results"]} == pytest.approx(computed, abs=1)
+    assert f">{found['results'][-1]['computed_tokens']:,.0f}<" in kshot.report(out, out / "page.html").read_text()

@@ -10,6 +10,7 @@ from tokenizers.processors import TemplateProcessing
 from transformers import AutoConfig, AutoModelForMaskedLM, AutoTokenizer
 
 import kshot
+from kshot.models import local, packed
 from kshot.models.base import Generation, Message, Scoring
 from kshot.models.tokenizer import HubTokenizer
 from kshot.settings import ModelSettings
@@ -228,3 +229,29 @@ def test_a_folder_that_is_no_model_is_refused_by_name(tmp_path):
         kshot.load_model(tmp_path)
     with pytest.raises(kshot.KshotError, match="not a folder here"):
         kshot.load_model(tmp_path / "missing")
+
+
+@pytest.mark.parametrize("architecture", ["llama", "gpt2"])
+def test_a_cpu_without_bfloat16_multiplies_in_float32_and_stays_close_to_a_plain_loop(
+    tmp_path, monkeypatch, architecture
+):
+    monkeypatch.setattr(packed, "has_bfloat16", lambda: False)
+    folder = tiny.save(tmp_path, architecture)
+    model, plain = kshot.load_model(folder, dtype="bfloat16"), tiny.PlainLoop(folder)
+    on_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    assert any(isinstance(each, packed.WidenedLinear) for each in model.engine.model.modules()) == on_x86
+    job = model.tokenizer.job(Scoring("The parcel is", (" late", " on time")))
+    ((_, logprobs),) = (each for step in model.engine.score([job]) for each in step)
+    assert logprobs == pytest.approx([plain.of_tokens(job.prompt, choice) for choice in job.choices], abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("native", "dtype", "told"), [(True, "auto", True), (True, "float32", False), (False, "auto", False)]
+)
+def test_a_cpu_with_bfloat16_is_pointed_out_unless_a_type_was_chosen(
+    brisk_model, monkeypatch, caplog, native, dtype, told
+):
+    monkeypatch.setattr(local, "has_bfloat16", lambda: native)
+    with caplog.at_level("INFO", "kshot"):
+        kshot.load_model(brisk_model, dtype=dtype, device="cpu")
+    assert ("--dtype bfloat16 would take" in caplog.text) == told

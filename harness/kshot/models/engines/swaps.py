@@ -9,7 +9,7 @@ from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
 from kshot.models.devices import Float32Head
-from kshot.models.packed import PackedLinear, can_pack
+from kshot.models.packed import PackedLinear, WidenedLinear, can_pack, is_imitated
 
 # The usual names of the parts of a layer that come after its keys and values.
 _AFTER_ATTENTION = (
@@ -42,10 +42,17 @@ def swap_kernels(model: Any) -> None:
             model.set_submodule(name, _SigmoidGELU() if model.device.type == "cpu" else nn.GELU(approximate="tanh"))
         elif type(module) in (nn.Linear, Conv1D, Float32Head) and can_pack(module.weight):
             model.set_submodule(name, _packed(module, centre=module is head))
+        elif type(module) in (nn.Linear, Conv1D) and is_imitated(module.weight):
+            model.set_submodule(name, WidenedLinear(_weight_of(module), module.bias))
+
+
+def _weight_of(layer: Any) -> Tensor:
+    weight: Tensor = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
+    return weight
 
 
 def _packed(layer: Any, centre: bool) -> PackedLinear:
-    weight = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
+    weight = _weight_of(layer)
     if centre:  # moves all logits alike, which changes no probability; GPT-2's lie near -100 and round badly
         weight = weight - weight.mean(dim=0)
     return PackedLinear(weight, layer.bias)
