@@ -124,9 +124,13 @@ class _Run:
             start = time.monotonic()
             variants = [Variant(self._runner.plan(grid, model)) for grid in grids]
             trials, choosing = [trial for variant in variants for trial in variant.trials], time.monotonic() - start
-            if self._trial:
-                self._whole.append(Whole.of(trials, rows, choosing, self._seconds_a_prompt(trials, model)))
+            if self._trial and not performances:  # one row goes first, so that loading the weights is not timed
+                self._runner.answer([trials[0].part(0, 1)], model)
+            before, start = self._runner.computed, time.monotonic()
             finished = self._runner.run(variants, model)
+            if self._trial:
+                computed, seconds = self._runner.computed - before, time.monotonic() - start
+                self._whole.append(Whole.of(trials, rows, choosing, seconds / computed if computed else None))
             performances += finished
             if folder:
                 records = [record for performance in finished for record in performance.whole]
@@ -154,14 +158,6 @@ class _Run:
                 yield from self._runner.plan(replace(grid, methods=[method]), model)
             except NeedsTheModel as error:
                 log.warning("%s: %s It is left out of the dry run; --trial runs it.", grid.tasks[0].name, error.cause)
-
-    def _seconds_a_prompt(self, trials: Sequence[Trial], model: Model) -> float | None:
-        """None if the cache has every answer. One row goes first, so that loading the weights is not timed."""
-        self._runner.answer([trials[0].part(0, 1)], model)
-        before, start = self._runner.computed, time.monotonic()
-        self._runner.answer(trials, model)
-        computed = self._runner.computed - before
-        return (time.monotonic() - start) / computed if computed else None
 
     def _tasks(self) -> Iterator[tuple[list[Grid], int]]:
         """For each task that loads, a grid for each annotator, and the number of rows that the board has."""
