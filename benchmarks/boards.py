@@ -20,7 +20,8 @@ TRAINING_DATA = {
     "and e2e.",
     "fitted": "It is fitted to each task's pool, and chooses its settings there. The values that it chooses among were "
     "settled on development rows of trec, sst5, sst2, subj, agnews, clinc150, hwu64, geoquery_question, snips, "
-    "smcalflow_first, nl2bash, cogs and e2e_nlg.",
+    "smcalflow_first, nl2bash, cogs and e2e_nlg. The two SST tasks share sentences with MR, as all are from Rotten "
+    "Tomatoes.",
     **{f"insquad-{name}": "1,389 HotpotQA questions, with model-written paraphrases" for name in ("fl", "gc", "ld")},
 }
 

@@ -72,7 +72,8 @@ def on_two_machines(run: list[str], folder: Path) -> None:
             )
             for rank, name in enumerate(names)
         ]
-        if any([process.wait() for process in started]):
+        statuses = [process.wait() for process in started]
+        if any(statuses):
             sys.exit("The run on two machines failed.")
 
 

@@ -1,6 +1,7 @@
-"""The manual's links lead somewhere, and its commands are ones that kshot has."""
+"""The manual's links lead somewhere, its commands are ones that kshot has, and its reference is up to date."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -22,6 +23,7 @@ def anchors(page):
 def unknown_flags(words):
     command, context = main, click.Context(main)
     while isinstance(command, click.Group) and words and not words[0].startswith("-"):
+        words[0] = "udr" if ".py:" in words[0] else words[0]  # a trainer of the reader's own
         command = command.get_command(context, words.pop(0))
     known = {flag for option in command.params for flag in (*option.opts, *option.secondary_opts)}
     return [word for word in words if re.match(r"--?[a-z]", word) and word not in known]
@@ -36,3 +38,8 @@ def test_a_page(name):
     for block in re.findall(r"(?s)```sh\n(.*?)```", page.read_text()):
         for line in re.findall(r"(?m)^kshot (.*)", block.replace("\\\n", " ")):
             assert not unknown_flags(shlex.split(line, comments=True)), line
+
+
+def test_the_reference_is_what_the_code_says():
+    for page, text in runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]().items():
+        assert page.read_text(encoding="utf-8") == text, "Run python docs/generate.py"

@@ -80,11 +80,12 @@ def test_the_catalogue_holds_every_task_of_both_papers():
 
 
 def test_the_documentation_lists_every_task_and_its_examples_run(tmp_path):
-    page = (HERE.parents[1] / "docs/tasks.md").read_text()
-    credits = (HERE.parents[1] / "docs/credits.md").read_text()
+    page = (HERE.parents[1] / "docs/reference/tasks.md").read_text()
+    credits = (HERE.parents[1] / "docs/reference/credits.md").read_text()
     for task in TASKS.values():
-        assert f"| `{task.name}` | {task.family} |" in page
+        assert f"`{task.name}`" in page or not (task.sources.download or task.sources.builtin)
         assert f"`{task.name}`" in credits
+    assert f"lists all {len(TASKS)}." in page
     short, full = (block.split("```")[0] for block in page.split("```yaml")[1:3])
     (tmp_path / "short.yaml").write_text(short)
     (tmp_path / "tickets.csv").write_text("subject,body,team\nLate,No parcel,delivery\nLost,No box,delivery\n")

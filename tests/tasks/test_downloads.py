@@ -97,10 +97,7 @@ def real(real_mirror, monkeypatch):
 def test_the_public_files_give_the_documented_splits_which_share_no_input(name, real, caplog):
     caplog.set_level("INFO", "kshot")
     task = real(name)
-    assert (
-        f"| `{name}` | {task.definition.family} | {len(task.pool):,} | {len(task.rows):,} |"
-        in (DOCS / "tasks.md").read_text()
-    )
+    assert f"| `{name}` | {len(task.pool):,} | {len(task.rows):,} |" in (DOCS / "reference/tasks.md").read_text()
     assert not {input_key(demo.text) for demo in task.pool} & {input_key(row.query.text) for row in task.rows}
     assert [metric.name for metric in task.metrics] == task.definition.metrics
     gold = [Outcome(row.references[0], row.references, row.query.text) for row in task.rows[:300]]

@@ -73,7 +73,7 @@ _add(
 )
 _add(
     "budget",
-    "Annotators by budgets by retrievers, with their time.",
+    "Compare annotators under several label budgets.",
     "-t trec -r sbert --annotator random --annotator mfl --budget 18 --budget 100 -k 5 --limit 100",
     _Repeated(["--budget"], type=int, metavar="N", help="Label only this many rows of the pool. Repeatable."),
     _Repeated(

@@ -25,7 +25,7 @@ _trust = option("--trust-remote-code", is_flag=True, help="Trust the code and th
 @option("--training-data", required=True, metavar="TEXT", help="All that it was trained or tuned on, or `none`.")
 @option("--name", metavar="TEXT", help="Its name on the board.  [default: the -r of the run]")
 @option("-r", "--retriever", metavar="SPEC", help="Which method, if the run has several.")
-@option("--annotator", metavar="SPEC", help="Likewise.")
+@option("--annotator", metavar="SPEC", help="Which annotator, if the run has several.")
 @option("--board", metavar="NAME", shell_complete=completion.boards, help="[default: the run's]")
 @option("--out", metavar="DIR", help="[default: leaderboards/results/BOARD/NAME]")
 @_trust
@@ -38,13 +38,13 @@ def submit(run: Path, **options: Any) -> None:
 
 @click.command()
 @argument("folder", metavar="DIR", type=click.Path(path_type=Path))
-@option("--level", type=click.Choice(LEVELS), default=LEVELS[0], show_default=True, help="The last selects again.")
+@option("--level", type=click.Choice(LEVELS), default=LEVELS[0], show_default=True, help="How much to run again.")
 @_data
 @option("--board", metavar="NAME", shell_complete=completion.boards, help="The YAML file of a private board.")
-@option("--rows", type=int, default=8, show_default=True, metavar="N", help="To score again, of each record.")
+@option("--rows", type=int, default=8, show_default=True, metavar="N", help="Rows of each record to replay.")
 @option("--seed", type=int, metavar="N", help="Draws those rows.  [default: a fresh one]")
 @option("--record", is_flag=True, help="If a submission passes, note the level for its board to show.")
-@option("--device", type=click.Choice(DEVICES), default=DEVICES[0], show_default=True, help="As for run.")
+@option("--device", type=click.Choice(DEVICES), default=DEVICES[0], show_default=True, help="Where the models run.")
 @option("--base-url", metavar="URL", help="The server, if the model ran on one.")
 @_trust
 @json_option

@@ -27,8 +27,8 @@ _OWN = {
         ["-r", "--retriever", "retrievers"], multiple=True, metavar="SPEC", shell_complete=completion.retrievers,
         help="Repeatable. Zero-shot, fixed and no model always race too.  [default: most built-in ones]",
     ),
-    "k": Option(["-k"], multiple=True, type=int, metavar="N", help="Repeatable.  [default: 1 to 16, fixed to 256]"),
-    "seeds": Option(["--seed"], type=int, default=0, metavar="N", help="For what retrievers draw.  [default: 0]"),
+    "k": Option(["-k"], multiple=True, type=int, metavar="N", help="A k to try. Repeatable.  [default: 1 to 16]"),
+    "seeds": Option(["--seed"], type=int, default=0, metavar="N", help="Seeds random retrievers.  [default: 0]"),
     "limit": Option(["--limit"], type=int, metavar="N", help="Rows to race and measure on, in all.  [default: 1000]"),
     "max_requests": Option(["--max-requests"], type=int, metavar="N", help="End within this many, cached ones too."),
     "max_spend": Option(["--max-spend"], type=float, metavar="X", help="End within this cost, cached answers too."),
@@ -51,7 +51,7 @@ _OWN = {
 )  # fmt: skip
 @option("--trial", type=int, metavar="N", help="With --board: run N rows of each task, and estimate the whole.")
 @option("--selector", metavar="DIR", help="Score this saved selector on --eval, in place of any retriever.")
-@option("--seed", "seeds", multiple=True, type=int, metavar="N", help="Repeatable.  [default: 0]")
+@option("--seed", "seeds", multiple=True, type=int, metavar="N", help="Seeds random draws. Repeatable.  [default: 0]")
 @option("--out", metavar="DIR", help="Where the records go.  [default: runs/DATE-TIME]")
 @option("--dry-run", is_flag=True, help="Check the data, show a prompt and count tokens. Loads no model weights.")
 @json_option
@@ -97,7 +97,7 @@ _SEVERAL = {
     ],
     "system": [
         Option(["--system"], multiple=True, metavar="TEXT", help=f"{FLAGS['system'].help} Repeatable; '' is none."),
-        Option(["--system-file"], multiple=True, metavar="FILE", help="The same, from a file."),
+        Option(["--system-file"], multiple=True, metavar="FILE", help="A system prompt from a file."),
     ],
 }
 run.params[3:3] = [own for name, flag in FLAGS.items() for own in _SEVERAL.get(name, [flag])]  # after --board

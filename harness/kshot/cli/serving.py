@@ -11,7 +11,7 @@ from kshot.cli.options import FLAGS, given
 from kshot.cli.output import json_option, report
 
 _OF_A_FILE = [
-    Option(["--input"], multiple=True, metavar="COLUMN", help="Repeatable.  [default: the selector's own columns]"),
+    Option(["--input"], multiple=True, metavar="COLUMN", help="The input's column.  [default: the selector's]"),
     Option(["--columns"], metavar="A,B", help="The column names of a file without a header."),
     Option(["--encoding"], metavar="NAME", help="The file's encoding, such as cp1251.  [default: UTF-8]"),
 ]

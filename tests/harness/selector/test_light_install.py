@@ -48,7 +48,8 @@ print(dspy.Evaluate(devset=rows, metric=right, num_threads=2)(loaded).score, loa
 
 
 def from_the_manual(words):
-    blocks = re.findall(r"(?s)```\w+\n(.*?)```", (ROOT / "docs" / "selector.md").read_text())
+    pages = "".join((ROOT / "docs/guides" / name).read_text() for name in ("production.md", "application.md"))
+    blocks = re.findall(r"(?s)```\w+\n(.*?)```", pages)
     (found,) = [block for block in blocks if words in block]
     return found
 
@@ -119,7 +120,7 @@ def test_selectors_serve_without_torch_and_inside_dspy(run, tmp_path, chat_model
         return done
 
     # A selector without a tokenizer goes first, while only its own few libraries are there.
-    commands = from_the_manual("requirements.txt").replace("path/to/kshot", "./clone")
+    commands = from_the_manual("requirements.txt").replace("path/to/kshot", "./clone").replace("tuned/", "")
     call("sh", "-ec", commands.replace("selector/", "fitted/"))
     assert files_in(next(tmp_path.glob("serve/lib/*/site-packages/kshot")), "kshot") == expected_files()
     served = call("serve/bin/python", "-c", SERVE, "fitted", "my parcel is late")
