@@ -1,5 +1,6 @@
 """A comparison's page, on which the old run is A and the new one is B."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,7 +14,9 @@ from kshot.results.records import Record
 
 def contents(changes: Changes) -> Contents:
     verdicts = [changes.verdict(pair, gain) for pair, gain in changes.pairs]
-    if verdicts[1:]:
+    if len(verdicts) == 1:
+        verdicts = re.split(r"(?<=\.) ", verdicts[0], maxsplit=1)  # its first sentence is the headline
+    else:
         named = zip(changes.pairs, verdicts, strict=True)
         verdicts = [f"{pair.new.task}, {pair.new.retriever}: {verdict}" for (pair, _), verdict in named]
         verdicts.insert(
