@@ -27,10 +27,10 @@ Each option is described once. `kshot COMMAND --help` lists all that a command t
 FUNCTIONS = """\
 # Python
 
-Every command but `list` is a function of `kshot`, whose keywords are [the command's options](commands.md) with
-underscores. A mistake raises `kshot.KshotError`, and warnings go to the logger `kshot`. A result prints as its command
-does, and its `to_dict()` is the command's JSON. All submodules are private, except for [`kshot.plugin`](plugins.md)
-and [`kshot.langchain`](../guides/application.md#with-langchain)."""
+Every command but `list` has a function, such as `evaluate` for `run`, whose keywords are [its options](commands.md)
+with underscores. A mistake raises `kshot.KshotError`, and warnings go to the logger `kshot`. A result prints as its
+command does, and its `to_dict()` is the command's JSON. All submodules are private, except for
+[`kshot.plugin`](plugins.md) and [`kshot.langchain`](../guides/application.md#with-langchain)."""
 FIRST = ("run", "tune", "predict", "serve", "add", "compare", "udr")
 
 

@@ -51,7 +51,7 @@ def breaches(entry: Entry, board: Board | None) -> Iterator[str]:
     for record in entry.records:
         result, task = record.result, record.result.task.name
         if len({*map(replicate, entry.of(task))}) < len(entry.of(task)):
-            yield f"it has several records for {task} under one seed, and a row has one setting"
+            yield f"it has several records for {task} under one seed (`kshot compare` tests two runs of one retriever)"
         for fault in _differences(task, _setting(result.method), _setting(first.method), f"its {first.task.name}"):
             yield f"{fault}, but a row has one setting for all tasks"
         if board and result.selected_under:
@@ -149,7 +149,9 @@ def _differences(task: str, ours: Mapping[str, Any], theirs: Mapping[str, Any], 
 
 
 def _remedy(board: Board | None) -> str:
-    return f"Run it with --board {board.name}." if board else "Run all entries with the same options."
+    return (
+        f"Run it with --board {board.name}, and without --trial." if board else "Run all entries with the same options."
+    )
 
 
 def task_loader(board: Board, data: str | Path | None, trusted: bool) -> Callable[[TaskFacts], Task]:

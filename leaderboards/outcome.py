@@ -15,7 +15,7 @@ from kshot.reporting.report import Forecast, Report
 _ABOUT_THE_WHOLE = (
     "These are the trial's figures, multiplied up to the board's rows, so they hold for this data and this model. "
     "Tokens count each prompt in full, with the longest answer. The time is this machine's, and has the trial's own "
-    "time for annotating, indexing and selecting only once."
+    "time for annotating, indexing and selecting only once. It is missing where the model computed nothing."
 )
 
 

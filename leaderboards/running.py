@@ -124,8 +124,8 @@ class _Run:
             start = time.monotonic()
             variants = [Variant(self._runner.plan(grid, model)) for grid in grids]
             trials, choosing = [trial for variant in variants for trial in variant.trials], time.monotonic() - start
-            if self._trial and not performances:  # one row goes first, so that loading the weights is not timed
-                self._runner.answer([trials[0].part(0, 1)], model)
+            if self._trial and not performances:  # so that loading the weights is not timed
+                model.generate(["1"], max_new_tokens=1)
             before, start = self._runner.computed, time.monotonic()
             finished = self._runner.run(variants, model)
             if self._trial:

@@ -54,8 +54,8 @@ _PAPER: dict[str, Any] = {
 }
 _SMALL: dict[str, Any] = _PAPER | {
     **{"encoder": DEFAULT_ENCODER, "rank": 8, "max_length": 128},
-    **{"rows": 320, "dev_rows": 20, "sets": 5, "set_size": 4, "candidates": 16},
-    **{"epochs": 2, "batch_size": 8, "learning_rate": 1e-4, "warmup": 0.05, "dropout": 0},
+    **{"rows": 320, "dev_rows": 20, "sets": 5, "set_size": 4, "candidates": 16, "tau": 0.05},
+    **{"epochs": 4, "batch_size": 8, "learning_rate": 1e-3, "warmup": 0.05, "dropout": 0},
 }
 
 

@@ -118,3 +118,10 @@ def test_a_selector_with_a_model_is_scored_as_its_run_was_and_at_its_cost(world)
         "-k is not for a run of a selector"
         in kshot("run", "--selector", "x", "--eval", "y", "-k", 1, fails=True).stderr
     )
+
+
+def test_a_selector_without_a_model_goes_by_its_classifier(tmp_path):
+    Selector.fit(POOL, "bm25").save(tmp_path / "selector")
+    rows = write_csv(tmp_path / "rows.csv", ROWS)
+    printed = str(api.evaluate_selector(tmp_path / "selector", rows, input="text", target="label"))
+    assert "no language model" in printed and "classifier" in printed and "bm25" not in printed

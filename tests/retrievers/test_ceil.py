@@ -67,7 +67,7 @@ def test_it_goes_on_from_epr_moves_the_querys_tower_alone_and_picks_greedily(tmp
     chosen = []
     for _ in range(3):
         rest = itertools.filterfalse(chosen.__contains__, range(len(pool)))
-        chosen.append(max(rest, key=lambda row: log_determinant(query, vectors[[*chosen, row]], 0.1)))
+        chosen.append(max(rest, key=lambda row: log_determinant(query, vectors[[*chosen, row]], 0.05)))
     (selected,) = kshot.Selector.fit(pool, training.retriever, k=3).select(["old river"])
     assert {demo.text for demo in selected} == {pool[row][0] for row in chosen}
     assert kshot.check(training.retriever).passed

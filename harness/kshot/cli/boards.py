@@ -33,7 +33,7 @@ def submit(run: Path, **options: Any) -> None:
     """Turn a run on a board into a folder for a pull request."""
     folder = kshot.submit(run, **options)
     click.echo(folder)
-    log.info("Run `kshot leaderboard --write` in a clone that holds this folder, and commit it with the pages.")
+    log.info("Run `kshot leaderboard BOARD --write` to put it on the board's page, and commit both.")
 
 
 @click.command()

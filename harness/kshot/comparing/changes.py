@@ -85,7 +85,7 @@ class Changes(Document):
 
 
 def heading(pair: Pair) -> str:
-    return f"{pair.new.task}, {pair.new.retriever}: {len(pair.marks):,} rows that both runs have"
+    return f"{pair.new.task}, {pair.new.name}: {len(pair.marks):,} rows that both runs have"
 
 
 def details(pair: Pair, gain: Difference) -> Iterator[Block]:

@@ -18,7 +18,7 @@ def contents(changes: Changes) -> Contents:
         verdicts = re.split(r"(?<=\.) ", verdicts[0], maxsplit=1)  # its first sentence is the headline
     else:
         named = zip(changes.pairs, verdicts, strict=True)
-        verdicts = [f"{pair.new.task}, {pair.new.retriever}: {verdict}" for (pair, _), verdict in named]
+        verdicts = [f"{pair.new.task}, {pair.new.name}: {verdict}" for (pair, _), verdict in named]
         verdicts.insert(
             0, f"{len(changes.pairs)} comparisons" + ("." if changes.passed else ", and a drop among them.")
         )

@@ -46,7 +46,7 @@ class Files:
     abstain: str | None = option(None, "The label for an input that fits no other.", metavar="LABEL")
     rationale: str | None = option(None, "The reasoning that a demonstration shows first.", metavar="COLUMN")
     tools: str | Path | None = option(None, "The tools that may be called, as JSON.", metavar="FILE")
-    literal: bool = option(False, "Take cells as they stand: of a chat its first exchange, of a class its number.")
+    literal: bool = option(False, "Use a chat's first exchange, a class's number and a call's plain JSON.")
 
     def __post_init__(self) -> None:
         if not isinstance(self.pool, str | Path) or not isinstance(self.eval, str | Path | None):

@@ -21,6 +21,7 @@ from kshot.reporting.report import Report
 from kshot.results import facts, row_scores, storage
 from kshot.results.comparison import Performance, outcomes
 from kshot.results.records import (
+    NO_MODEL,
     Cost,
     Counts,
     MethodFacts,
@@ -40,7 +41,6 @@ from kshot.settings import ModelSettings, whole_number
 from kshot.stats.scores import score
 from kshot.tasks.metrics import is_built_in, load_metrics
 
-_NO_MODEL = "no model"
 _OF_THE_METER = [field.name for field in fields(ModelSettings) if field.name.endswith("_price")]
 _OF_THE_METER += ["max_requests", "max_spend"]
 
@@ -137,7 +137,7 @@ def _record(
     texts = [_text(row, trace) for row, trace in zip(task.rows, traces, strict=True)]
     samples = [_sample(text, trace, task.units[text.id]) for text, trace in zip(texts, traces, strict=True)]
     answered, asked = outcomes(samples, texts), fmean(sample.asked for sample in samples)
-    named = options.get("model") or (pipeline.model.name if pipeline.model and pipeline.needs_model else _NO_MODEL)
+    named = options.get("model") or (pipeline.model.name if pipeline.model and pipeline.needs_model else NO_MODEL)
     protocol = ProtocolFacts(
         **{name: getattr(pipeline.prompt, name) for name in ("k", "order", "system", "shortlist")},
         model=named,

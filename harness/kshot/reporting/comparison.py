@@ -47,6 +47,8 @@ def _heading(shown: Sequence[Performance]) -> Iterator[Words]:
 
 
 def _conditions(first: Performance) -> list[str]:
+    if first.without_model:
+        return ["no language model"]
     task, protocol = first.result.task, first.result.protocol
     seeds, draws = (len({getattr(each.result, name) for each in first.records}) for name in ("seed", "draw"))
     return [

@@ -9,7 +9,7 @@ from typing import Any, Self
 from kshot.data.metric import Metric, Outcome
 from kshot.lists import grouped, listed
 from kshot.models.meter import Prices, Usage
-from kshot.results.records import MethodFacts, Record, Result, Sample, Text, Textless
+from kshot.results.records import NO_MODEL, MethodFacts, Record, Result, Sample, Text, Textless
 from kshot.results.row_scores import control_outcomes
 from kshot.stats.scores import Scores, joined, scored
 from kshot.stats.statistics import Difference, Estimate, compare, estimate, holm
@@ -96,7 +96,15 @@ class Performance:
         return SETUP in self.facts
 
     @property
+    def without_model(self) -> str | None:
+        """The control that gave every answer, in the run of a selector that needs no language model."""
+        selector = self.result.selector
+        return selector.control if selector and self.result.protocol.model == NO_MODEL else None
+
+    @property
     def name(self) -> str:
+        if self.without_model:
+            return self.without_model
         return self.retriever + " (ceiling)" * self.method.ceiling + f" ({self.cell})" * self.has_setup
 
     @property

@@ -146,6 +146,9 @@ class Conditions(Stored):
     protocol: ProtocolFacts
 
 
+NO_MODEL = "no model"  # in a protocol, for a selector that needs none or knows none
+
+
 class SelectorFacts(Stored):
     """The answers are those of a saved selector's whole pipeline."""
 

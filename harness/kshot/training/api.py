@@ -84,7 +84,8 @@ def _forecast(job: Job, tasks: Sequence[Task], model: Model) -> TrainingForecast
     teacher = CountingTeacher(model, tasks, job.max_tokens, Student(job))
     later = job.trainer.rehearse(teacher)
     rows, steps = {each.facts.name: each.facts.rows for each in job.sources}, [len(each) for each in job.rounds]
-    return TrainingForecast(rows, steps, teacher.to_compute, teacher.cached, teacher.tokens, later)
+    name = model.identity.name if job.trainer.uses_teacher else None
+    return TrainingForecast(name, rows, steps, teacher.to_compute, teacher.cached, teacher.tokens, later)
 
 
 def _job(

@@ -40,6 +40,7 @@ class Training(Document):
 class TrainingForecast(Document):
     """A request is one pass of the language model."""
 
+    model: str | None  # None if these settings ask none
     rows: dict[str, int]
     steps: list[int]  # for each round
     to_compute: int  # in the first round
@@ -54,8 +55,8 @@ class TrainingForecast(Document):
         yield Words("Training rows: " + ", ".join(f"{name} {rows:,}" for name, rows in self.rows.items()) + ".")
         yield Words("Steps: " + " + ".join(f"{steps:,}" for steps in self.steps) + ".")
         yield Words(
-            f"Language model passes before the first step: {self.to_compute:,}, with {self.tokens:,} tokens to read. "
-            f"{self.cached:,} more are in the cache."
+            f"Passes of {self.model or 'a language model'} before the first step: {self.to_compute:,}, with "
+            f"{self.tokens:,} tokens to read. {self.cached:,} more are in the cache."
         )
         if self.later_at_most:
             yield Words(f"Mining adds at most {self.later_at_most:,} passes.")

@@ -90,7 +90,7 @@ def tune(
     )
     shipped = [*loaded.pool, *(row.answered() for row in loaded.rows)] if small and not borrow else loaded.pool
     if small and borrow:
-        log.info("The file is small, so every row is raced and measured, each predicted from the others.")
+        log.info("The file is small, so that split is not used: every row is predicted from the others.")
         grids = _with_every_row(spec, grids, setups)
         (whole,) = grids[0].tasks
         rows, shipped = Division(whole, whole, 0), whole.pool

@@ -98,7 +98,7 @@ def held_out_table(tuning: TuningFile) -> Table:
 
 def frontier_tables(tuning: TuningFile) -> Iterator[Table]:
     if tuning.frontier[1:]:
-        note = "Of all that were measured on those rows, these score more than any that costs less."
+        note = "Of all that were measured on those rows, these are not beaten by any that costs less."
         yield Table.of(_cells(tuning, tuning.frontier), 1, "The frontier", note)
 
 
@@ -160,8 +160,11 @@ class TuningForecast(Document):
         yield from replace(self.first_round, methods=[]).blocks()
         cost = "" if self.most_cost is None else f", which should cost at most {amount(self.most_cost)}"
         yield Words("\nThe whole tuning", "bold")
+        measured = (
+            "the same, by cross-validation" if self.rows.cross_validated else f"up to {self.rows.held_out:,} others"
+        )
         yield Words(
-            f"It races on up to {self.rows.race:,} rows and measures on up to {self.rows.held_out:,} others. That "
+            f"It races on up to {self.rows.race:,} rows and measures on {measured}. That "
             f"takes at most {self.most_requests:,} requests{cost}, and fewer if the contest is not close. The full "
             f"grid would take {self.full_grid_requests:,}."
         )

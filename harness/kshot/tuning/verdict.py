@@ -97,6 +97,10 @@ def _cost(choice: Measured) -> str:
     return f"{taken} and cost {amount(choice.cost_per_1000_queries)}."
 
 
+def _tokens(count: float) -> str:
+    return "1 token" if round(count) == 1 else f"{count:,.0f} tokens"
+
+
 def _latency(choice: Measured) -> Iterator[str]:
     if choice.latency:
         median, slow = seconds(choice.latency.median), seconds(choice.latency.p95)
@@ -123,7 +127,7 @@ def _steps(tuning: TuningFile, choice: Measured) -> Iterator[str]:
 
     cost, gaining = price(choice), choice.estimate.score + _LEAST_STEP
     if up := next((point for point in others if price(point) > cost and point.estimate.score >= gaining - TIE), None):
-        outright = f"{amount(price(up))} for 1,000 queries" if priced else f"{price(up):,.0f} tokens a query"
+        outright = f"{amount(price(up))} for 1,000 queries" if priced else f"{_tokens(price(up))} a query"
         dearer = f"{price(up) / cost:.1f} times as much" if cost else outright
         yield f"The next step up is {_in_a_sentence(up)}: {gap(up, -1)} would cost {dearer}."
     elif tuning.frontier:

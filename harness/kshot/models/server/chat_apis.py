@@ -56,7 +56,7 @@ def finding_chat_apis(command: Callable[P, T]) -> Callable[P, T]:
                     if undecided.get(error.server) is not False:
                         raise
                     undecided[error.server] = True
-                    log.info("This needs conversations on that server, so it starts again as with --chat.")
+                    log.info("A server needs conversations and not plain text, so the command starts again with them.")
                     chat_only += [error.server] * error.always
                 else:
                     if chat_only:  # only now, since a wrong address looks the same at first
