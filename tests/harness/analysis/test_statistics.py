@@ -16,7 +16,7 @@ from kshot.stats.scores import Scores
 def point(cell, retriever, right, rows, task="t", kind="classification", metric="accuracy"):
     """The first `right` rows are right."""
     method = SimpleNamespace(retriever=retriever, ceiling=False)
-    result = SimpleNamespace(task=SimpleNamespace(name=task, kind=kind), method=method)
+    result = SimpleNamespace(task=SimpleNamespace(name=task, kind=kind), method=method, selector=None)
     scores = Scores.of([at < right for at in range(rows)])
     return Performance([SimpleNamespace(result=result)], {metric: scores}, cell=cell)
 

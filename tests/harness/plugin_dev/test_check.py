@@ -19,7 +19,7 @@ from kshot.plugin_dev.elsewhere import Elsewhere, Unreachable
 from samples import kshot
 
 BUILT_IN = sorted(distribution("kshot").entry_points.select(group="kshot.retrievers").names)
-TRAINED = {"udr", "epr", "dr-target", "insquad-fl", "insquad-gc", "insquad-ld"}
+TRAINED = {"udr", "epr", "ceil", "dr-target", "insquad-fl", "insquad-gc", "insquad-ld"}
 UNSHIPPED = {name for name in TRAINED if not (files("kshot.retrievers") / "checkpoints" / name).is_dir()}
 KINDS = ["classification", "multiple choice", "generation"]
 

@@ -19,7 +19,7 @@ def test_other_wordings_are_kept(output, text):
 
 
 def test_a_paraphrase_is_the_models_own_output_and_is_written_once(tiny_model):
-    teacher = ModelTeacher(kshot.load_model(tiny_model), [], None)
+    teacher = ModelTeacher(kshot.load_model(tiny_model), [], None, None)
     prompt = f"Write a sentence that says the same thing in a different way.\n\nSentence: {TEXT}"
     expected = PlainLoop(tiny_model).generate(prompt, ["\n"], 32).strip()
     assert teacher.paraphrase([TEXT, "far too long " * 400]) == [expected, None]
@@ -31,4 +31,4 @@ def test_a_question_is_asked_again_and_not_answered(tiny_model):
     question = "Where did the cat sit?"
     prompt = f"Write a question that asks the same thing in a different way.\n\nQuestion: {question}"
     expected = PlainLoop(tiny_model).generate(prompt, ["\n"], 32).strip()
-    assert ModelTeacher(kshot.load_model(tiny_model), [], None).paraphrase([question]) == [expected]
+    assert ModelTeacher(kshot.load_model(tiny_model), [], None, None).paraphrase([question]) == [expected]
