@@ -62,7 +62,8 @@ class Fitted:
     def __init__(self, encoder: str = DEFAULT_ENCODER, show: str = "likeliest", prefix: str | None = None) -> None:
         if show not in _FOR_LABELS:
             raise unknown("value of show", show, _FOR_LABELS)
-        self.classifier_encoder, self._show, self._prefix = None if encoder in (None, "none") else encoder, show, prefix
+        self.classifier_encoder = None if encoder in (None, "none") else encoder
+        self._show, self._prefix = show, prefix
 
     def index(self, pool: Sequence[Demo], context: Context) -> None:
         (kind, answers, skeleton), labels = answer_features(pool, context), context.labels
@@ -99,13 +100,17 @@ class Fitted:
         return [self._choose(estimate, k, self._weights) for estimate in estimates]
 
     def _choose(self, estimate: Chances, k: int, weights: _Weights) -> list[int]:
-        Y, (similarity, p), (power, left, s, written) = self._model.Y, estimate, weights
+        Y = self._model.Y
+        similarity, p = estimate
+        power, left, s, written = weights
         counts, lengths = self._kinds[int(written)]
-        if not (p := p * counts).any() or not self._trust:
+        p = p * counts
+        if not p.any() or not self._trust:
             return list(top(similarity, k).tolist())
         if len(rows := np.flatnonzero(similarity >= 0)) < len(similarity):  # the others are left out
             Y, similarity, lengths = Y[rows], similarity[rows], lengths[rows]
-        w, sizes = p**power, 1 if self._one_label else lengths + p.sum()
+        w = p**power
+        sizes = 1 if self._one_label else lengths + p.sum()
         chosen: list[int] = []
         while len(chosen) < min(k, len(rows)):
             gains = Y @ w / sizes

@@ -23,8 +23,10 @@ class Mixed:
 
     def select(self, queries: Sequence[Query], k: int) -> list[list[int]]:
         retrieved = min(self._retrieved, k)
-        fixed, ranked = self._fixed.select(queries, k - retrieved), self._retriever.select(queries, min(k, self._size))
-        return [
-            [*[row for row in map(int, found) if row not in shared][:retrieved], *shared]
-            for shared, found in zip(fixed, ranked, strict=True)
-        ]
+        fixed = self._fixed.select(queries, k - retrieved)
+        ranked = self._retriever.select(queries, min(k, self._size))
+        chosen = []
+        for shared, found in zip(fixed, ranked, strict=True):
+            others = [int(row) for row in found if row not in shared]
+            chosen.append([*others[:retrieved], *shared])
+        return chosen

@@ -119,7 +119,8 @@ class Judge:
             grades = dict(zip(asked, self._grades(asked), strict=True)) if asked else {}
         best = len(self.grades) - 1
         mean = fmean([grade for grade in grades.values() if grade is not None] or [best / 2])
-        return [(mean if (grade := grades.get(outcome, 0)) is None else grade) / best for outcome in outcomes]
+        given = [grades.get(outcome, 0) for outcome in outcomes]
+        return [(mean if grade is None else grade) / best for grade in given]
 
     def fee(self, outcome: Outcome) -> float:
         return sum(self._on_the_meter().charge(request).cost for request in self._build(outcome).requests)

@@ -84,10 +84,8 @@ def tune(
     methods = list(grids[0].methods[: len(given)])
     further = [ZERO_SHOT, *([] if given else default_retrievers(loaded)), FIXED]
     methods += [resolve(name) for name in further if name not in {method.name for method in methods}]
-    small, borrow = (
-        is_small_file(spec, loaded, settings.data),
-        is_one_sample(spec) and not settings.prompt.allow_overlap,
-    )
+    small = is_small_file(spec, loaded, settings.data)
+    borrow = is_one_sample(spec) and not settings.prompt.allow_overlap
     shipped = [*loaded.pool, *(row.answered() for row in loaded.rows)] if small and not borrow else loaded.pool
     if small and borrow:
         log.info("The file is small, so that split is not used: every row is predicted from the others.")

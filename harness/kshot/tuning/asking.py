@@ -33,9 +33,10 @@ class Asking:
     def advance(self, candidates: Sequence[Candidate], rows: int, droppable: bool = True) -> None:
         """Bring each up to so many rows. A model gets its candidates' requests together, so that it can share work."""
         behind = [candidate for candidate in candidates if len(candidate.replies) < rows]
-        for candidate in behind if self._timed else ():
-            for row in range(len(candidate.replies), 0 if candidate.model.is_served else min(rows, _TIMED_ROWS)):
-                self._ask([candidate], row + 1)
+        for candidate in behind:
+            if self._timed and not candidate.model.is_served:
+                for row in range(len(candidate.replies), min(rows, _TIMED_ROWS)):
+                    self._ask([candidate], row + 1)
 
         def batch(candidate: Candidate) -> object:
             return candidate if droppable and candidate.point.k >= LONG_KS[0] else candidate.model

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from kshot.data.task import Task
 from kshot.evaluation.setups import Setup
+from kshot.lists import grouped
 
 KS = (1, 2, 4, 8, 16)
 LONG_KS = (64, 256)  # for prompts whose start all queries share
@@ -64,7 +65,7 @@ class Space:
         """Zero-shot first. Under a tight limit the last are not tried."""
         if len(self.points) <= _ALL_START:
             return sorted(self.points, key=lambda point: (self._rank(point.k), point.system, point.model))
-        firsts = list({point._replace(k=0): point for point in reversed(self.points)}.values())[::-1]
+        firsts = [first for first, *_ in grouped(self.points, lambda point: point._replace(k=0)).values()]
         ways = [point for point in firsts if not (point.model or point.system)]
         few = {ZERO_SHOT, next(point.retriever for point in ways if point.k), FIXED}
         others = [point for point in firsts if bool(point.model) != bool(point.system) and point.retriever in few]

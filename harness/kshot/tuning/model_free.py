@@ -68,7 +68,10 @@ def model_free(planner: Planner, points: Sequence[Point], tolerance: float, larg
         except KshotError as error:
             log.warning(f"The classifier is not tried with {LARGER_ENCODER}. {error}")
     classifiers = [way for way in scores if way.control in (CLASSIFIER, WITH_ENCODER)]
-    return ModelFree(*(max(ways, key=scores.__getitem__, default=None) for ways in (list(scores), classifiers)))
+    return ModelFree(
+        best=max(scores, key=scores.__getitem__, default=None),
+        classifier=max(classifiers, key=scores.__getitem__, default=None),
+    )
 
 
 def thresholds(confidences: Sequence[float]) -> list[float]:

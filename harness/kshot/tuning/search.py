@@ -105,7 +105,9 @@ class Search:
 
     def _pilot(self) -> None:
         """A model that reasons costs many times the estimate, which a plan for spend must know before it starts."""
-        for model in self._models if self._budget.is_limited else ():
+        if not self._budget.is_limited:
+            return
+        for model in self._models:
             first = next((candidate for candidate in self.starters if candidate.model is model), None)
             if first and model.is_served and _writes(first) and first.trial.may_reason:
                 self._advance([first], min(_PILOT_ROWS, self.race.rows), learning=False)

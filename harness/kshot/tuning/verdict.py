@@ -131,7 +131,7 @@ def _steps(tuning: TuningFile, choice: Measured) -> Iterator[str]:
         dearer = f"{price(up) / cost:.1f} times as much" if cost else outright
         yield f"The next step up is {_in_a_sentence(up)}: {gap(up, -1)} would cost {dearer}."
     elif tuning.frontier:
-        yield "There is no step up: nothing dearer that was measured gains a point or more."
+        yield "There is no step up: nothing that costs more gains a point or more."
     if cheaper := [point for point in others if cost and price(point) <= _WORTH_SAVING * cost]:
         down = cheaper[-1]
         saving = f"{price(down) / cost:.0%} as much" if price(down) else "nothing"
