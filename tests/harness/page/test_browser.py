@@ -283,6 +283,7 @@ def test_it_fits_a_phone_and_follows_the_colour_scheme(opened, file):
     page.click("#theme")
     assert brightness() > 230
     page.click("nav >> text=Rows")
+    page.wait_for_function("() => history.state?.theme")  # hashchange comes a moment after the click
     page.reload()
     assert brightness() > 230
     open_row(page, "my invoice says")
