@@ -38,11 +38,11 @@ def main() -> None:
     board, data = find_board(arguments.board), arguments.data
     done = {entry.name for entry in submissions_in(board.results)}
     commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], text=True).strip()
-    for each in board.protocol.field:
+    for each in board.field:
         if each.name in done or each.name not in (arguments.only or [each.name]):
             continue
         with tempfile.TemporaryDirectory() as run:
-            kshot.run_board(board.path, each.retriever, annotator=each.annotator, data=data, out=run)
+            kshot.run_board(board.path, each.spec, annotator=each.annotator, data=data, out=run)
             trained_on = TRAINING_DATA.get(each.retriever, "none")
             folder = kshot.submit(run, author="kshot", code="Built in", revision=commit, training_data=trained_on)
         print(kshot.verify(folder, "reproduced", data=data, board=board.path, rows=arguments.rows, record=True))

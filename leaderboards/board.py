@@ -1,5 +1,6 @@
 """A board: a protocol in a YAML file, and the folder in which its entries and its page are kept."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.resources import files
@@ -49,6 +50,13 @@ class Contender(Strict):
     name: str
     retriever: str
     annotator: str | None = None
+    checkpoint: str | None = None  # a folder, from the board's file
+
+    @property
+    def spec(self) -> str:
+        if self.checkpoint is None:
+            return self.retriever
+        return f"{self.retriever}{',' if '=' in self.retriever else ':'}checkpoint={self.checkpoint}"
 
 
 class BoardFile(Strict):
@@ -140,6 +148,18 @@ class Board:
     @property
     def plot(self) -> Path:
         return self.home / f"{self.name}.svg"
+
+    @property
+    def field(self) -> list[Contender]:
+        """With their checkpoints' paths from the current folder."""
+        return [
+            each.model_copy(
+                update={"checkpoint": Path(os.path.normpath(self.path.parent / each.checkpoint)).as_posix()}
+            )
+            if each.checkpoint
+            else each
+            for each in self.protocol.field
+        ]
 
     @property
     def pools(self) -> str:

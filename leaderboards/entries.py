@@ -21,7 +21,7 @@ from kshot.io.versioned import Stored, read_stored, read_unconverted
 from kshot.lists import grouped
 from kshot.results import storage
 from kshot.results.comparison import Performance, together
-from kshot.results.exposure import exposure
+from kshot.results.exposure import exposure, trained_on_corpus
 from kshot.results.records import MethodFacts, Record, Textless
 from kshot.results.restore import stored_performance
 from kshot.settings import LEVELS
@@ -78,6 +78,7 @@ class Entry:
     records: Sequence[Scored]
     declaration: Declaration | None = None
     digest: str = ""  # of a submission's content, and so the same whatever git does to line ends
+    pools: str | None = None  # what a manifest calls those of the board that it is ranked on
 
     @property
     def method(self) -> MethodFacts:
@@ -90,15 +91,25 @@ class Entry:
         return together([each.performance() for each in sorted(self.of(task), key=replicate)])
 
     def exposure(self, task: str) -> str:
-        """A manifest overrules the submitter, whose word counts only where there is none."""
+        """A manifest overrules the submitter, whose word counts only where it names no more than the board's pools."""
         result, said = self.of(task)[0].result, self.declaration.training_data if self.declaration else ""
-        if result.method.all_checkpoints:
+        if self._learnt_beyond_the_pools:
             return exposure(result)
         if said == UNTRAINED:
             return "untrained"
         # People write sst2 as SST-2, and agnews as AG News.
         names = (r"[\W_]?".join(filter(str.isalnum, name)) for name in (task, result.task.corpus))
         return "seen" if re.search(rf"(?<![^\W_])(?:{'|'.join(names)})(?![^\W_])", said, re.IGNORECASE) else "unknown"
+
+    def has_met(self, task: str) -> bool:
+        """Whether it was trained or tuned on the task, or on another copy or part of its data."""
+        by_manifest = self._learnt_beyond_the_pools and trained_on_corpus(self.of(task)[0].result)
+        return by_manifest or self.exposure(task) == "seen"
+
+    @property
+    def _learnt_beyond_the_pools(self) -> bool:
+        """Any retriever may learn from the pool that it searches, with a checkpoint or without."""
+        return any(data.source != self.pools for each in self.method.all_checkpoints for data in each.trained_on)
 
 
 def replicate(record: Textless) -> tuple[int, int]:

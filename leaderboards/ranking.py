@@ -97,6 +97,7 @@ def rank(board: Board | None, entries: Sequence[Entry], against: str | None = No
     admit(entries, board)
     tasks: dict[str, tuple[str, str]]
     if board:
+        entries = [replace(entry, pools=board.pools) for entry in entries]
         definitions = [find_definition(column.task) for column in board.columns.values()]
         tasks = {each.name: (each.kind, each.family) for each in definitions}
     else:

@@ -11,7 +11,7 @@ from kshot.errors import KshotError, log
 from kshot.evaluation.api import checked_grid, checked_methods, under_budget
 from kshot.evaluation.runner import Runner, Variant, checked_folder, forecast
 from kshot.evaluation.trials import Grid, Trial
-from kshot.leaderboards.board import Board, find_board
+from kshot.leaderboards.board import Board, Contender, find_board
 from kshot.leaderboards.checking import check_pinned
 from kshot.leaderboards.outcome import BoardRun, Whole
 from kshot.lists import listed
@@ -88,19 +88,28 @@ def _field(board: Board, retrievers: list[Any], annotator: Any, trusted: bool) -
         raise KshotError(f"The board {board.name} has no label budget. Leave out --annotator.")
     if retrievers:
         field = [(annotator, retrievers)]
-    elif annotator is not None or not board.protocol.field:
+    elif annotator is not None or not (entries := list(_at_hand(board))):
         raise KshotError("There is no retriever to run. Name one with -r.")
     else:
-        entries = board.protocol.field
-        named = [spec for entry in entries for spec in (entry.retriever, entry.annotator)]
+        named = [spec for entry in entries for spec in (entry.spec, entry.annotator)]
         require_trust(f"The board {board.path}", named, trusted)
         annotators = dict.fromkeys(entry.annotator for entry in entries)
-        field = [(name, [entry.retriever for entry in entries if entry.annotator == name]) for name in annotators]
+        field = [(name, [entry.spec for entry in entries if entry.annotator == name]) for name in annotators]
     for name, specs in field:
         checked_methods(specs)
         if name is not None:
             resolve_annotator(name)
     return field
+
+
+def _at_hand(board: Board) -> Iterator[Contender]:
+    """The checkpoints of kshot's own boards are in its repository, and not in the package."""
+    for each in board.field:
+        if each.checkpoint is None or Path(each.checkpoint).is_dir():
+            yield each
+        else:
+            remedy = "Run in a clone of the repository that keeps the board."
+            log.warning("%s is left out, since its checkpoint is not at %s. %s", each.name, each.checkpoint, remedy)
 
 
 class _Run:

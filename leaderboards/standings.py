@@ -20,7 +20,6 @@ from kshot.results.comparison import (
     cost_of,
     one_label_share,
 )
-from kshot.results.exposure import trained_on_corpus
 from kshot.results.records import Result, Textless
 from kshot.stats.statistics import Estimate, estimate
 
@@ -108,9 +107,7 @@ class Ranking:
 
         Every entry has the same two groups, so that its means can be compared with another's.
         """
-        results = [record.result for each in self.standings for record in each.records]
-        seen = {result.task.name for result in results if trained_on_corpus(result)}
-        seen |= {task for each in self.standings for task in each.tasks if each.entry.exposure(task) == "seen"}
+        seen = {task for each in self.standings for task in each.tasks if each.entry.has_met(task)}
         groups = {"seen": [name for name in self.tasks if name in seen]}
         groups["unseen"] = [name for name in self.tasks if name not in seen]
         return groups if all(groups.values()) else {}

@@ -1,7 +1,7 @@
 """A ranking as a table for people, and as rows for programs."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from statistics import fmean
 from typing import Any
@@ -21,7 +21,8 @@ _ABOUT_COSTS = (
     "annotation and indexing included. Time is that of the entry's own machine, without what its cache already held."
 )
 _ABOUT_TASKS = (
-    "Tasks says whether an entry was trained or tuned on these, by its checkpoint or else by its author's word."
+    "Tasks says whether an entry was trained or tuned on these, by its checkpoint or else by its author's word. "
+    "Learning from the board's own pools does not count."
 )
 
 
@@ -131,7 +132,8 @@ def _cells(ranking: Ranking, standing: Standing) -> dict[str, str]:
         "Verified": standing.level,
     }
     # A task's name has no space, so only a heading of one word can be the same.
-    scores = {f"{task} (task)" if task in row else task: _on_a_task(ranking, standing, task) for task in ranking.tasks}
+    partial = ranking.partial_scores(standing)
+    scores = {f"{task} (task)" if task in row else task: _on_a_task(standing, task, partial) for task in ranking.tasks}
     for heading, groups, means in (
         ("All {}", ranking.families, ranking.by_family(standing)),
         ("Mean {}", ranking.exposures, ranking.by_exposure(standing)),
@@ -140,11 +142,10 @@ def _cells(ranking: Ranking, standing: Standing) -> dict[str, str]:
     return {"Rank": row["Rank"], "Entry": row["Entry"], **scores, **row}
 
 
-def _on_a_task(ranking: Ranking, standing: Standing, task: str) -> str:
+def _on_a_task(standing: Standing, task: str, partial: Mapping[str, float]) -> str:
     if task not in standing.tasks:
         return MISSING
     cell = points(standing.scores[task]) + (SEEN if standing.entry.exposure(task) == "seen" else "")
-    partial = ranking.partial_scores(standing)
     return f"{cell} ({points(partial[task])})" if task in partial else cell
 
 

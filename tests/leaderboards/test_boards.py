@@ -327,3 +327,25 @@ def test_a_board_of_pools_only_admits_what_trained_on_its_pools_and_no_more(tmp_
         library.run_board(board, retriever, out=tmp_path / f"run-{name}")
     kshot("submit", tmp_path / "run-pools", *said)
     assert "allows only its own pool" in kshot("submit", tmp_path / "run-all", *said[:-1], "Other", fails=True).stderr
+
+
+@pytest.mark.slow
+def test_a_field_finds_its_checkpoints_from_the_board_and_the_pools_make_no_task_seen(
+    tmp_path, brisk_model, tiny_encoder
+):
+    field = [{"name": "Trained", "retriever": "epr", "checkpoint": "kept/epr"}, {"name": "Plain", "retriever": "bm25"}]
+    board = write_board(tmp_path, brisk_model, field=field)
+    untrained = kshot("run", "--board", board, "--out", tmp_path / "before", "--json")
+    assert [each["retriever"] for each in json.loads(untrained.stdout)["results"]] == ["bm25"]
+    assert "Trained is left out, since its checkpoint is not at" in untrained.stderr
+
+    options = {"model": brisk_model, "encoder": tiny_encoder, "steps": 1, "dev_rows": 0}
+    spec = library.train("epr", board=board, out=tmp_path / "kept" / "epr", **options).retriever
+    kshot("run", "--board", board, "--out", tmp_path / "after")
+    kshot("submit", tmp_path / "after", "-r", spec, *SAID[:-1], "The board's pools")
+    kshot("submit", tmp_path / "after", "-r", spec, *SAID[:-1], "The pools; tuned on tickets", "--name", "Tuned")
+    exposures = {row["name"]: row["exposure"] for row in library.leaderboard(board).to_dict()["rows"]}
+    assert exposures == {"Trained": {"tickets": "unknown"}, "Tuned": {"tickets": "seen"}}
+    assert library.leaderboard(runs=tmp_path / "results" / board.stem / "trained").to_dict()["rows"][0]["exposure"] == {
+        "tickets": "seen"
+    }

@@ -53,6 +53,7 @@ def analyze(
     k: int | Sequence[int] | None = None,
     limit: int | None = None,
     seeds: int | Sequence[int] = 0,
+    shuffles: int | None = None,
     out: str | Path | None = None,
     dry_run: bool = False,
     **options: Any,
@@ -62,8 +63,8 @@ def analyze(
     >>> print(kshot.analyze("quantity", "trec", ["random", "bm25"], k=[1, 4, 16], limit=100))
 
     The other arguments are those of `evaluate`. What the analysis sweeps is a list: `k`; `model`; `template`, `system`
-    and `instruction`; or `annotator` and `budget`. The records, report.md and a plot are written only if `out` names a
-    folder. With `dry_run` no weights are loaded, and the result counts the work.
+    and `instruction`; or `annotator` and `budget`. `shuffles` is for the order. The records, report.md and a plot are
+    written only if `out` names a folder. With `dry_run` no weights are loaded, and the result counts the work.
     """
     options |= {name: value for name, value in {"model": model, "k": k, "limit": limit}.items() if value is not None}
     if kind not in STUDIES:
@@ -71,7 +72,9 @@ def analyze(
     for name, owner in _SWEPT_BY.items():
         if owner != kind and isinstance(options.get(name), list | tuple | range):
             raise KshotError(f"The {kind} analysis takes one `{name}`. Give one, or use the {owner} analysis.")
-    call = Call(kind, listed(tasks), listed(retrievers), listed(seeds), options)
+    if shuffles is not None and kind != "order":
+        raise KshotError(f"The {kind} analysis has no shuffles. Leave out `shuffles`, or use the order analysis.")
+    call = Call(kind, listed(tasks), listed(retrievers), listed(seeds), options, shuffles)
     study = STUDIES[kind](call)
     target = None if out is None or dry_run else Path(out).expanduser()
     if target:

@@ -26,7 +26,7 @@ def arguments(call: Call) -> list[str]:
         else:
             words += ["-t", _spelled(task)]
     words += [word for retriever in call.retrievers for word in ("-r", _spelled(retriever))]
-    words += _options({"seed": list(call.seeds)}, {"seed": [0]})
+    words += _options({"seed": list(call.seeds), "shuffles": call.shuffles}, {"seed": [0]})
     defaults = {name: value for group in Settings.of({}) for name, value in asdict(group).items()}
     defaults["instruction"] = None
     options = {name: call.options[name] for name in defaults if name in call.options}

@@ -37,6 +37,7 @@ class Call:
     retrievers: Sequence[Any]
     seeds: Sequence[int]
     options: Mapping[str, Any]
+    shuffles: int | None = None
 
     def each(self, option: str) -> list[Any]:
         """The values of an option that is swept."""

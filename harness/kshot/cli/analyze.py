@@ -21,7 +21,8 @@ def analyze() -> None:
 def _add(kind: str, summary: str, example: str, *swept: Option, without: str = "") -> None:
     own = {option.name: option for option in (FLAGS["model"], FLAGS["system"], *swept, _OUT)}
     left_out = "board", "trial", "selector", "models", "system_file", without
-    options = [own.get(option.name, option) for option in run.params if option.name not in left_out]
+    options = [own.pop(option.name, option) for option in run.params if option.name not in left_out]
+    options[-1:-1] = own.values()  # those that `run` lacks
     text = f"{summary}\n\n\b\nkshot analyze {kind} {example}"
     analyze.add_command(click.Command(kind, help=text, params=options, callback=partial(_analyze, kind)))
 
@@ -43,6 +44,7 @@ _add(
     "order",
     "The same demonstrations: best last, best first, shuffled.",
     "-t trec -r random -r bm25 --limit 100",
+    Option(["--shuffles"], type=int, metavar="N", help="How many shuffles; at least two.  [default: 10]"),
     without="order",
 )
 _add(

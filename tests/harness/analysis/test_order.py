@@ -1,5 +1,6 @@
 from collections import defaultdict
 from itertools import combinations
+from operator import ne
 from statistics import fmean
 
 import pytest
@@ -65,3 +66,16 @@ def test_the_flips_stand_beside_the_share_of_prompts_with_one_label(analyze, out
     share = fmean(len(set(row["demo_targets"])) == 1 for row in inspected(out / "best-last"))
     header, _, row = (out / "report.md").read_text().split("## How much the order moves\n\n")[1].splitlines()[:3]
     assert 0 < share < 1 and header.endswith("| one label |") and row.endswith(f"| {100 * share:.1f} |")
+
+
+def test_fewer_shuffles_are_the_first_of_the_ten_and_the_command_repeats_them(analyze, out):
+    given = "order", "-t", "subj", "-r", "random", "-k", 3, "--limit", 20, "--pool-size", 40
+    ten = {row["cell"]: row["score"] for row in analyze(*given)["results"]}
+    found = analyze(*given, "--shuffles", 2)
+    assert {row["cell"]: row["score"] for row in found["results"]} == {
+        cell: ten[cell] for cell in ("best-last", "best-first", *SHUFFLES[:2])
+    }
+    first, second = ([row["prediction"] for row in inspected(out / cell)] for cell in SHUFFLES[:2])
+    assert found["orders"][0]["flipped_between_two"] == fmean(map(ne, first, second))
+    assert "--shuffles 2" in found["command"] and "in all 4 arrangements" in (out / "report.md").read_text()
+    assert "2 or more" in kshot("analyze", *given, "--shuffles", 1, fails=True).stderr
