@@ -33,7 +33,7 @@ from kshot.plugin import (
     seeded,
     shuffled_batches,
 )
-from kshot.retrievers.udr.towers import TaskTowers
+from kshot.retrievers.udr.towers import TaskTowers, batches_in, tower_names
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -80,9 +80,8 @@ class CEILTrainer(Trainer):
             log.info("CEIL starts from the pretrained encoder. The paper starts from EPR, as --start-from does.")
         self._settings, self._tasks = settings, tasks
         self._towers = {task.name: TaskTowers.for_one(task.name) for task in tasks}
-        names = [name for towers in self._towers.values() for name in (towers.query_tower, towers.demo_tower)]
-        in_an_epoch = sum(max(1, len(task.train) / settings.batch_size) for task in tasks)
-        self.design = Design("ceil", names, normalise=True, batches=[math.ceil(settings.epochs * in_an_epoch)])
+        batches = batches_in(settings.epochs, tasks, settings.batch_size)
+        self.design = Design("ceil", tower_names(self._towers.values()), normalise=True, batches=[batches])
 
     def first(self, teacher: Teacher) -> Arrays:
         """For each task, the demonstrations' vectors, and for each row its sets, best first, with their scores."""

@@ -1,10 +1,11 @@
 """What each of the two towers reads, in training and in use: sim(x, z) = Eq(I + x) . Ed(I + z)."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kshot.plugin import Demo, KshotError, Passage, Query, log
+from kshot.plugin import Demo, KshotError, Passage, Query, TrainingTask, log
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,21 @@ class TaskTowers:
     @classmethod
     def for_one(cls, task: str) -> "TaskTowers":
         """As EPR has them: for this task alone, and with no instruction."""
-        return cls(f"{task}/query", f"{task}/demo", "", "")
+        return cls.of({"multi_task": False, "task_prompt": False, "query_prompt": False}, task, "")
 
     def queries(self, rows: Sequence[Query | Demo]) -> list[Passage]:
         return [Passage(self.query_instruction + row.text) for row in rows]
 
     def demos(self, rows: Sequence[Demo]) -> list[Passage]:
         return [Passage(self.demo_instruction + row.text, f"\t{row.target}") for row in rows]
+
+
+def tower_names(pairs: Iterable[TaskTowers]) -> list[str]:
+    return list(dict.fromkeys(name for pair in pairs for name in (pair.query_tower, pair.demo_tower)))
+
+
+def batches_in(epochs: float, tasks: Sequence[TrainingTask], batch_size: int) -> int:
+    return math.ceil(epochs * sum(max(1, len(task.train) / batch_size) for task in tasks))
 
 
 def owner_of(task: str, towers: Sequence[str], method: str) -> str:

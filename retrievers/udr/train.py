@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -30,7 +29,7 @@ from kshot.plugin import (
 from kshot.retrievers.udr import candidates
 from kshot.retrievers.udr.candidates import Lists, draw_ranks, task_probabilities
 from kshot.retrievers.udr.settings import EPR_PRESETS, UDR_PRESETS, UDRSettings
-from kshot.retrievers.udr.towers import TaskTowers
+from kshot.retrievers.udr.towers import TaskTowers, batches_in, tower_names
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -54,11 +53,10 @@ class UDRTrainer:
             raise KshotError("An anchor is a cosine, and cannot be mixed with a raw inner product. Give --scale 20.")
         self._settings, self._tasks, self.uses_teacher = settings, tasks, self.model is not None
         self._towers = {task.name: TaskTowers.of(dict(settings), task.name, task.instruction) for task in tasks}
-        names = [name for each in self._towers.values() for name in (each.query_tower, each.demo_tower)]
         epochs = [settings.epochs, *[settings.mining_epochs] * (settings.mining_rounds if settings.mining else 0)]
-        in_an_epoch = sum(max(1, len(task.train) / settings.batch_size) for task in tasks)
-        batches = [math.ceil(count * in_an_epoch) for count in epochs]
-        self.design = Design(self.method, list(dict.fromkeys(names)), settings.scale > 0, batches, settings.restart)
+        batches = [batches_in(count, tasks, settings.batch_size) for count in epochs]
+        names = tower_names(self._towers.values())
+        self.design = Design(self.method, names, settings.scale > 0, batches, settings.restart)
 
     def rehearse(self, teacher: Teacher) -> int:
         self.first(teacher)

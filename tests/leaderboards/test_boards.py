@@ -301,6 +301,12 @@ def test_a_dry_run_leaves_out_the_methods_that_ask_the_model_and_counts_the_rest
     assert "cone asks the model in order to choose" in result.stderr
 
 
+def test_a_command_that_needs_texts_says_what_to_do_with_an_entry(board):
+    run, entry = enter(board, "bm25")
+    for command in (("compare", entry, run), ("inspect", entry)):
+        assert "use `kshot leaderboard`" in kshot(*command, fails=True).stderr
+
+
 def test_the_version_and_partial_credit_are_shown_and_an_entry_must_have_it(tmp_path, brisk_model):
     column = {"task": write_task(tmp_path, "replies", kind="generation"), "metric": "exact-match"}
     board = write_board(tmp_path, brisk_model, [column])

@@ -1,10 +1,10 @@
 """A checkpoint on disk: weights.safetensors, and manifest.json, which says what they are and how they came about."""
 
 from base64 import urlsafe_b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,10 @@ from kshot.errors import KshotError
 from kshot.io.hashing import digest, file_digest
 from kshot.io.versioned import Stored, intact, read_stored
 
+T = TypeVar("T")
+
 MANIFEST, WEIGHTS = "manifest.json", "weights.safetensors"
-PARAMETER = "parameters/"  # before the names of a trainer's own, among the weights
+_PARAMETER = "parameters/"  # before the names of a trainer's own, among the weights
 _REMEDY = "Copy it again, or repeat its `kshot train` command."
 _WIDTH = 8  # characters, or 48 bits
 
@@ -127,12 +129,22 @@ def _described(folder: Path) -> Manifest:
     return read_stored(folder / MANIFEST, Manifest, _REMEDY)
 
 
+def apart(weights: Mapping[str, T]) -> tuple[dict[str, T], dict[str, T]]:
+    """The towers' weights, and a trainer's own parameters under its names for them."""
+    own = {name.removeprefix(_PARAMETER): each for name, each in weights.items() if name.startswith(_PARAMETER)}
+    return {name: each for name, each in weights.items() if not name.startswith(_PARAMETER)}, own
+
+
+def together(towers: Mapping[str, T], parameters: Mapping[str, T]) -> dict[str, T]:
+    return {**towers, **{_PARAMETER + name: each for name, each in parameters.items()}}
+
+
 def parameters_in(folder: Path) -> dict[str, NDArray[np.float32]]:
     from safetensors import safe_open
 
     with safe_open(folder / WEIGHTS, "numpy") as stored:
-        names = stored.keys()
-        return {name.removeprefix(PARAMETER): stored.get_tensor(name) for name in names if name.startswith(PARAMETER)}
+        _, own = apart({name: name for name in stored.keys()})  # noqa: SIM118 (it is no mapping)
+        return {name: stored.get_tensor(key) for name, key in own.items()}
 
 
 def packed_inputs(keys: Iterable[str], earlier: str = "") -> str:

@@ -58,6 +58,11 @@ def record_folders(folder: Path) -> list[Path]:
 
 
 def read_record(folder: Path) -> Record:
+    if (folder / RESULT).exists() and not (folder / TEXTS).exists():
+        raise KshotError(
+            f"{folder} has no {TEXTS}. If it is of a board's entry, which keeps no texts, use `kshot leaderboard` or "
+            "`kshot verify`. Otherwise repeat the run."
+        )
     part, texts = read_textless(folder, _RUN_BYTES), _read_texts(folder / TEXTS)
     if len(texts) != part.result.task.rows or [each.id for each in part.samples] != [each.id for each in texts]:
         raise KshotError(f"The files in {folder} disagree about its rows. Repeat the run to write them again.")

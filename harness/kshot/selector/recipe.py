@@ -11,7 +11,7 @@ from kshot.data.files import KINDS
 from kshot.data.label_files import as_texts
 from kshot.data.own_answers import guess_kind
 from kshot.data.task import Example
-from kshot.errors import KshotError, unknown
+from kshot.errors import KshotError, log, unknown
 from kshot.io.versioned import Stored
 from kshot.models.encoder import Reading
 from kshot.pipeline import Pipeline
@@ -116,7 +116,8 @@ class Borrowed(Stored):
 def are_labelled(pool: Sequence[Demo], kind: str | None) -> bool:
     """Without a `kind`, it is guessed as that of a user's own file is."""
     if kind is None:
-        kind, _ = guess_kind([Example(demo.text, (demo.target,), (), demo.id) for demo in pool])
+        kind, reason = guess_kind([Example(demo.text, (demo.target,), (), demo.id) for demo in pool])
+        log.info("The task is taken to be %s: %s. `kind` overrules this.", kind, reason)
     elif kind not in KINDS:
         raise unknown("kind", str(kind), KINDS)
     return kind == "classification"

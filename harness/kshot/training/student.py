@@ -6,13 +6,14 @@ from functools import cached_property, partial
 import numpy as np
 from torch import Tensor
 
+from kshot.checkpoints.manifest import apart
 from kshot.checkpoints.towers import Towers
 from kshot.io.progress import progress
 from kshot.models.devices import device_for
 from kshot.models.vectors import cached_vectors
 from kshot.plugin import Arrays, Passage, Vectors
 from kshot.training.job import Job
-from kshot.training.loop import own_parameters, towers_with
+from kshot.training.loop import towers_with
 
 _PASSAGES_AT_ONCE = 1024
 
@@ -35,7 +36,7 @@ class Student:
 
     @property
     def parameters(self) -> Arrays:
-        return {name: value.numpy().copy() for name, value in own_parameters(self._weights).items()}
+        return {name: value.numpy().copy() for name, value in apart(self._weights)[1].items()}
 
     def __call__(self, tower: str, passages: Sequence[Passage], /) -> Vectors:
         if self._untrained:  # every tower is still the pretrained encoder, as in any other training from it

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from operator import eq
 from statistics import fmean
 from typing import NamedTuple
@@ -43,7 +44,7 @@ class Option:
     money: float | None = None  # None without prices
     asked_rows: Sequence[bool] | None = None  # None if the model is asked for all rows, or for none
 
-    @property
+    @cached_property
     def asked(self) -> list[bool]:
         """For each row, whether the model is."""
         return [self.share > 0] * len(self.answers) if self.asked_rows is None else list(self.asked_rows)

@@ -9,7 +9,7 @@ from kshot.results.comparison import Performance, compared
 from kshot.stats.scores import Scores
 from kshot.stats.statistics import Difference, compare, estimate
 from kshot.tuning.candidates import Option, scores_of
-from kshot.tuning.race import choice, mean, out_of_fold
+from kshot.tuning.race import mean, out_of_fold
 from kshot.tuning.stored import Described, LabelRecall, Latency, Measured
 
 
@@ -45,14 +45,13 @@ def upheld(winner: Finalist, finalists: Sequence[Finalist], tolerance: float) ->
     return max(leads, key=leads.__getitem__, default=winner)
 
 
-def cross_validated(finalists: Sequence[Finalist], tolerance: float) -> tuple[Finalist, Finalist]:
-    """The choice on all rows, and the same with each fold's answers from the finalist that the other folds choose."""
-    chosen = choice(finalists, tolerance)
+def cross_validated(chosen: Finalist, finalists: Sequence[Finalist], tolerance: float) -> Finalist:
+    """The choice, with each fold's answers from the finalist that the other folds choose."""
     options = [finalists[position].option for position in out_of_fold(finalists, tolerance)]
     answers = [option.answers[row] for row, option in enumerate(options)]
     asked = [option.asked[row] for row, option in enumerate(options)]
     option = replace(chosen.option, answers=answers, scores=scores_of(chosen.trial, answers), asked_rows=asked)
-    return chosen, replace(chosen, option=option)
+    return replace(chosen, option=option)
 
 
 def measured(chosen: Finalist, finalists: Sequence[Finalist]) -> list[Measured]:

@@ -99,6 +99,7 @@ def held_out_table(tuning: TuningFile) -> Table:
 def frontier_tables(tuning: TuningFile) -> Iterator[Table]:
     if tuning.frontier[1:]:
         note = "Of all that were measured on those rows, these are not beaten by any that costs less."
+        note += " No score here is cross-validated, so the choice's may differ." * tuning.rows.cross_validated
         yield Table.of(_cells(tuning, tuning.frontier), 1, "The frontier", note)
 
 

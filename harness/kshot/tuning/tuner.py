@@ -26,7 +26,7 @@ from kshot.tuning.grid import KS, ZERO_SHOT, Point, Space
 from kshot.tuning.measuring import Finalist
 from kshot.tuning.model_free import Way, model_free
 from kshot.tuning.planner import Planner
-from kshot.tuning.race import Placing, mean
+from kshot.tuning.race import Placing, choice, mean
 from kshot.tuning.report import TuningForecast
 from kshot.tuning.rows import Division
 from kshot.tuning.search import Entrant, Search
@@ -127,10 +127,14 @@ class Tuner:
         finalists = [finalist for own in by_entrant.values() for finalist in own]
         won = by_entrant[winner][placings[winner].option]
         if self._rows.cross_validated:
-            chosen, won = measuring.cross_validated(finalists, tolerance)
-            finalists[finalists.index(chosen)] = chosen = won = self._for_the_whole_pool(won)
+            place = finalists.index(choice(finalists, tolerance))
+            finalists[place] = self._for_the_whole_pool(finalists[place])
+            # A step is from one pipeline to another, so the choice has its own answers there, as the others do.
+            frontier = measuring.frontier(finalists[place], finalists)
+            finalists[place] = chosen = won = measuring.cross_validated(finalists[place], finalists, tolerance)
         else:
             chosen = measuring.upheld(won, finalists, tolerance)
+            frontier = measuring.frontier(chosen, finalists)
 
         meter, held_out = self._models[0].meter, len(chosen.option.answers)
         computed = self._runner.finish(performances, self._models[0])["computed"]
@@ -143,7 +147,7 @@ class Tuner:
             choice=chosen.described,
             overruled=None if chosen is won else won.described,
             measured=measuring.measured(chosen, finalists),
-            frontier=measuring.frontier(chosen, finalists),
+            frontier=frontier,
             candidates=[self._raced(entrant, placing) for entrant, placing in placings.items()],
             rows=self._row_counts(held_out),
             requests={"computed": computed, "cached": max(0, distinct - computed)},

@@ -119,24 +119,27 @@ def _steps(tuning: TuningFile, choice: Measured) -> Iterator[str]:
     def price(point: Measured) -> float:
         return (point.cost_per_1000_queries or 0) if priced else point.tokens_per_query
 
-    def gap(point: Measured, sign: int) -> str:
+    def loss(point: Measured) -> float:
+        return point.gain.difference if point.gain else 0
+
+    def gap(point: Measured) -> str:
         assert point.gain is not None
+        sign = 1 if loss(point) >= 0 else -1
         low, high = sorted([sign * point.gain.low, sign * point.gain.high])
-        size = f"{points(sign * point.gain.difference)} points {'less' if sign > 0 else 'more'}"
+        size = f"{points(abs(loss(point)))} points {'less' if sign > 0 else 'more'}"
         return f"{size} [{points(low, '+')}, {points(high, '+')}]"
 
-    cost, gaining = price(choice), choice.estimate.score + _LEAST_STEP
-    if up := next((point for point in others if price(point) > cost and point.estimate.score >= gaining - TIE), None):
+    cost = price(choice)
+    if up := next((point for point in others if price(point) > cost and -loss(point) >= _LEAST_STEP - TIE), None):
         outright = f"{amount(price(up))} for 1,000 queries" if priced else f"{_tokens(price(up))} a query"
         dearer = f"{price(up) / cost:.1f} times as much" if cost else outright
-        yield f"The next step up is {_in_a_sentence(up)}: {gap(up, -1)} would cost {dearer}."
+        yield f"The next step up is {_in_a_sentence(up)}: {gap(up)} would cost {dearer}."
     elif tuning.frontier:
         yield "There is no step up: nothing that costs more gains a point or more."
     if cheaper := [point for point in others if cost and price(point) <= _WORTH_SAVING * cost]:
         down = cheaper[-1]
         saving = f"{price(down) / cost:.0%} as much" if price(down) else "nothing"
-        loss = gap(down, 1) if down.estimate.score <= choice.estimate.score else gap(down, -1)
-        yield f"The next step down is {_in_a_sentence(down)}: it scores {loss}, and costs {saving}."
+        yield f"The next step down is {_in_a_sentence(down)}: it scores {gap(down)}, and costs {saving}."
 
 
 def _shipped_pool(tuning: TuningFile) -> Iterator[str]:

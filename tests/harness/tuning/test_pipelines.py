@@ -226,6 +226,17 @@ def test_a_small_file_is_cross_validated_and_ships_whole(world):
 
 
 @pytest.mark.slow
+def test_a_step_is_between_two_pipelines_even_if_the_folds_choose_others(world):
+    """A cheaper cascade is just outside the tolerance. The folds that hold its mistakes choose it, and suffer them."""
+    some_telling(world, 120, 0.7)
+    world.needs = 1
+    found = world.tune(k=1, tolerance=7)
+    (own,) = (point["score"] for point in found["frontier"] if point["gain"] is None)
+    assert found["score"] < 0.98 and own == 119 / 120
+    assert "There is no step up: nothing that costs more gains a point or more." in found["verdict"]
+
+
+@pytest.mark.slow
 def test_a_cascade_of_a_small_file_asks_about_as_often_as_was_measured(world):
     """A weak classifier's confidences lie closer together than the calibrations of two folds do."""
     rows = list(csv.reader((Path(__file__).parents[3] / "examples/tickets.csv").read_text().splitlines()))[1:]
