@@ -93,10 +93,8 @@ def page(contents: Contents, text: bool) -> str:
         f'<section id="{name}"><h2>{name.capitalize()}</h2>{parts[name]}</section>' for name in names
     )
     data = json.dumps(RowData(text, shortener(paths)).of(tasks), ensure_ascii=False, separators=(",", ":"))
-    script, shorten = (
-        "".join(map(_asset, ("text.js", "theme.js", "detail.js", "browser.js"))),
-        shortener(map(escaped, paths)),
-    )
+    script = "".join(map(_asset, ("text.js", "theme.js", "detail.js", "browser.js")))
+    shorten = shortener(map(escaped, paths))
     return Template(_asset("page.html")).substitute(
         title=shorten(escaped(f"{contents.title}: kshot {contents.kind.lower()}")),
         links="".join(f'<a href="#{name}">{name.capitalize()}</a>' for name in names),
