@@ -10,6 +10,7 @@ import argparse
 import logging
 import subprocess
 import tempfile
+from pathlib import Path
 
 import kshot
 from kshot.leaderboards.board import find_board
@@ -23,6 +24,15 @@ TRAINING_DATA = {
     "smcalflow_first, nl2bash, cogs and e2e_nlg. The two SST tasks share sentences with MR, as all are from Rotten "
     "Tomatoes.",
     **{f"insquad-{name}": "1,389 HotpotQA questions, with model-written paraphrases" for name in ("fl", "gc", "ld")},
+}
+_RECIPE = (
+    "Its recipe was chosen on development rows of trec, sst5, smcalflow, yahoo, tweet_eval_emotion and cogs, and tried "
+    "on geoquery_question. SST-5 shares sentences with MR, as both are from Rotten Tomatoes."
+)
+ON_THE_POOLS = {  # for the checkpoints that a board's field names
+    **dict.fromkeys(("udr", "epr"), f"The board's pools, with SmolLM2-135M's feedback. {_RECIPE}"),
+    "ceil": "It starts from EPR's checkpoint, and learns from 300 rows of each pool, with SmolLM2-135M's feedback. "
+    f"Its own settings were chosen on development rows of geoquery_question. As for EPR: {_RECIPE}",
 }
 
 
@@ -41,9 +51,12 @@ def main() -> None:
     for each in board.field:
         if each.name in done or each.name not in (arguments.only or [each.name]):
             continue
+        if each.checkpoint and not Path(each.checkpoint).is_dir():
+            print(f"{each.name} has no checkpoint at {each.checkpoint}. Train it as leaderboards/README.md says.")
+            continue
         with tempfile.TemporaryDirectory() as run:
             kshot.run_board(board.path, each.spec, annotator=each.annotator, data=data, out=run)
-            trained_on = TRAINING_DATA.get(each.retriever, "none")
+            trained_on = ON_THE_POOLS[each.retriever] if each.checkpoint else TRAINING_DATA.get(each.retriever, "none")
             folder = kshot.submit(run, author="kshot", code="Built in", revision=commit, training_data=trained_on)
         print(kshot.verify(folder, "reproduced", data=data, board=board.path, rows=arguments.rows, record=True))
     kshot.update_pages(board.path, data=data)

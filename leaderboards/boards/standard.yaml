@@ -29,5 +29,8 @@ field:
   - {name: BM25, retriever: bm25}
   - {name: SBERT, retriever: sbert}
   - {name: Set-BSR, retriever: set-bsr}
+  - {name: EPR, retriever: epr, checkpoint: ../checkpoints/standard/epr}
+  - {name: CEIL, retriever: ceil, checkpoint: ../checkpoints/standard/ceil}
+  - {name: UDR, retriever: udr, checkpoint: ../checkpoints/standard/udr}
   - {name: InSQuaD-LD, retriever: insquad-ld}
   - {name: Fitted, retriever: fitted}
