@@ -25,4 +25,6 @@ def files_in(folder, package):
 
 
 def expected_files():
-    return {name for folder, package in INSTALLED_AS.items() for name in files_in(ROOT / folder, package)}
+    """The boards' checkpoints are in a clone alone."""
+    files = {name for folder, package in INSTALLED_AS.items() for name in files_in(ROOT / folder, package)}
+    return {name for name in files if not name.startswith("kshot/leaderboards/checkpoints/")}
