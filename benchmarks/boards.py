@@ -10,7 +10,6 @@ import argparse
 import logging
 import subprocess
 import tempfile
-from pathlib import Path
 
 import kshot
 from kshot.leaderboards.board import find_board
@@ -48,10 +47,10 @@ def main() -> None:
     board, data = find_board(arguments.board), arguments.data
     done = {entry.name for entry in submissions_in(board.results)}
     commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], text=True).strip()
-    for each in board.field:
+    for each in board.protocol.field:
         if each.name in done or each.name not in (arguments.only or [each.name]):
             continue
-        if each.checkpoint and not Path(each.checkpoint).is_dir():
+        if each.lacks_checkpoint:
             print(f"{each.name} has no checkpoint at {each.checkpoint}. Train it as leaderboards/README.md says.")
             continue
         with tempfile.TemporaryDirectory() as run:

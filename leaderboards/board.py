@@ -50,7 +50,17 @@ class Contender(Strict):
     name: str
     retriever: str
     annotator: str | None = None
-    checkpoint: str | None = None  # a folder, from the board's file
+    checkpoint: str | None = None  # a folder; a board's file gives it from its own
+
+    def found_from(self, folder: Path) -> Self:
+        if self.checkpoint is None:
+            return self
+        path = os.path.normpath(folder / Path(self.checkpoint).expanduser())
+        return self.model_copy(update={"checkpoint": Path(path).as_posix()})
+
+    @property
+    def lacks_checkpoint(self) -> bool:
+        return self.checkpoint is not None and not Path(self.checkpoint).is_dir()
 
     @property
     def spec(self) -> str:
@@ -150,18 +160,6 @@ class Board:
         return self.home / f"{self.name}.svg"
 
     @property
-    def field(self) -> list[Contender]:
-        """With their checkpoints' paths from the current folder."""
-        return [
-            each.model_copy(
-                update={"checkpoint": Path(os.path.normpath(self.path.parent / each.checkpoint)).as_posix()}
-            )
-            if each.checkpoint
-            else each
-            for each in self.protocol.field
-        ]
-
-    @property
     def pools(self) -> str:
         """What a checkpoint's manifest calls the source of rows that came from here."""
         return f"the pools of {self.name}"
@@ -236,4 +234,5 @@ def _read(path: Path) -> Board:
             column = column.model_copy(update={"task": str(path.absolute().parent / column.task)})
         if columns.setdefault(name := find_definition(column.task).name, column) is not column:
             raise KshotError(f"{path} has the task {name} twice. Name it once.")
-    return Board(path, protocol, columns)
+    field = [each.found_from(path.parent) for each in protocol.field]
+    return Board(path, protocol.model_copy(update={"field": field}), columns)

@@ -104,12 +104,12 @@ def _field(board: Board, retrievers: list[Any], annotator: Any, trusted: bool) -
 
 def _at_hand(board: Board) -> Iterator[Contender]:
     """The checkpoints of kshot's own boards are in its repository, and not in the package."""
-    for each in board.field:
-        if each.checkpoint is None or Path(each.checkpoint).is_dir():
-            yield each
-        else:
+    for each in board.protocol.field:
+        if each.lacks_checkpoint:
             remedy = "Run in a clone of the repository that keeps the board."
             log.warning("%s is left out, since its checkpoint is not at %s. %s", each.name, each.checkpoint, remedy)
+        else:
+            yield each
 
 
 class _Run:

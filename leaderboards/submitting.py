@@ -94,7 +94,7 @@ def _data_of(origin: Origin | None) -> Path | None:
 
 def _declare(entry: Entry, board: Board, name: str | None, said: dict[str, str]) -> Declaration:
     method = entry.method
-    field = {(each.spec, each.annotator): each.name for each in board.field}
+    field = {(each.spec, each.annotator): each.name for each in board.protocol.field}
     name = field.get((method.retriever, method.named_annotator), entry.name) if name is None else name
     said = {key: str(value).strip() for key, value in (said | {"name": name}).items()}
     if said["training_data"].lower() == UNTRAINED:

@@ -19,20 +19,24 @@ class TaskTowers:
 
     @classmethod
     def of(cls, settings: Mapping[str, Any], task: str, instruction: str) -> "TaskTowers":
-        owner = "" if settings["multi_task"] else f"{task}/"
+        names = ("query", "demo") if settings["multi_task"] else _names_for(task)
         prompt = f"{instruction.strip()} ".lstrip() if settings["task_prompt"] else ""
-        return cls(f"{owner}query", f"{owner}demo", prompt if settings["query_prompt"] else "", prompt)
+        return cls(*names, prompt if settings["query_prompt"] else "", prompt)
 
     @classmethod
     def for_one(cls, task: str) -> "TaskTowers":
         """As EPR has them: for this task alone, and with no instruction."""
-        return cls.of({"multi_task": False, "task_prompt": False, "query_prompt": False}, task, "")
+        return cls(*_names_for(task), "", "")
 
     def queries(self, rows: Sequence[Query | Demo]) -> list[Passage]:
         return [Passage(self.query_instruction + row.text) for row in rows]
 
     def demos(self, rows: Sequence[Demo]) -> list[Passage]:
         return [Passage(self.demo_instruction + row.text, f"\t{row.target}") for row in rows]
+
+
+def _names_for(task: str) -> tuple[str, str]:
+    return f"{task}/query", f"{task}/demo"
 
 
 def tower_names(pairs: Iterable[TaskTowers]) -> list[str]:

@@ -53,8 +53,8 @@ class Order(Study):
     def findings(performances: Sequence[Performance]) -> Findings:
         sweeps = by_retriever(performances)
         planned = [(last, first, _together(shuffles)) for last, first, *shuffles in sweeps]
-        spreads = [_spread(sweep, shuffled) for sweep, (*_, shuffled) in zip(sweeps, planned, strict=True)]
         count = len(sweeps[0]) - 2
+        spreads = [_spread(sweep, shuffled, count) for sweep, (*_, shuffled) in zip(sweeps, planned, strict=True)]
         shown = [performance for three in planned for performance in three]
         with_demos = [performance for performance in shown if performance.demos]
         orders = against_first(with_demos, lambda performance: performance.retriever)
@@ -89,8 +89,7 @@ def _scores_by_shuffle(shuffled: Performance, count: int) -> list[float]:
     return [fmean(scores[start : start + seeds]) for start in range(0, len(scores), seeds)]
 
 
-def _spread(sweep: Sequence[Performance], shuffled: Performance) -> dict[str, Any]:
-    count = len(sweep) - 2
+def _spread(sweep: Sequence[Performance], shuffled: Performance, count: int) -> dict[str, Any]:
     scores, n = _scores_by_shuffle(shuffled, count), int(shuffled.scores.units.max()) + 1
     # For each seed and row, its prediction under each arrangement.
     rows = [

@@ -4,7 +4,7 @@ from base64 import urlsafe_b64encode
 from collections.abc import Iterable, Mapping
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -129,21 +129,26 @@ def _described(folder: Path) -> Manifest:
     return read_stored(folder / MANIFEST, Manifest, _REMEDY)
 
 
-def apart(weights: Mapping[str, T]) -> tuple[dict[str, T], dict[str, T]]:
-    """The towers' weights, and a trainer's own parameters under its names for them."""
-    own = {name.removeprefix(_PARAMETER): each for name, each in weights.items() if name.startswith(_PARAMETER)}
-    return {name: each for name, each in weights.items() if not name.startswith(_PARAMETER)}, own
+class Weights(NamedTuple, Generic[T]):
+    """The towers' weights, and a trainer's own parameters under its names for them. One file holds both."""
 
+    towers: Mapping[str, T]
+    parameters: Mapping[str, T]
 
-def together(towers: Mapping[str, T], parameters: Mapping[str, T]) -> dict[str, T]:
-    return {**towers, **{_PARAMETER + name: each for name, each in parameters.items()}}
+    @classmethod
+    def split(cls, stored: Mapping[str, T]) -> "Weights[T]":
+        own = {name.removeprefix(_PARAMETER): each for name, each in stored.items() if name.startswith(_PARAMETER)}
+        return cls({name: each for name, each in stored.items() if not name.startswith(_PARAMETER)}, own)
+
+    def joined(self) -> dict[str, T]:
+        return {**self.towers, **{_PARAMETER + name: each for name, each in self.parameters.items()}}
 
 
 def parameters_in(folder: Path) -> dict[str, NDArray[np.float32]]:
     from safetensors import safe_open
 
     with safe_open(folder / WEIGHTS, "numpy") as stored:
-        _, own = apart({name: name for name in stored.keys()})  # noqa: SIM118 (it is no mapping)
+        own = Weights.split({name: name for name in stored.keys()}).parameters  # noqa: SIM118 (it is no mapping)
         return {name: stored.get_tensor(key) for name, key in own.items()}
 
 

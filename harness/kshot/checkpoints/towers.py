@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 from transformers import AutoModel, AutoTokenizer
 
-from kshot.checkpoints.manifest import Architecture, Base, apart
+from kshot.checkpoints.manifest import Architecture, Base, Weights
 from kshot.checkpoints.passages import passage_ids
 from kshot.errors import KshotError
 from kshot.models.location import Location, loading, locate
@@ -94,7 +94,7 @@ class Towers(nn.Module):
         return {name: weight.detach().cpu().clone() for name, weight in self._trainable(towers).items()}
 
     def load(self, weights: Mapping[str, Tensor]) -> None:
-        own, (given, _) = self._trainable(), apart(weights)
+        own, given = self._trainable(), Weights.split(weights).towers
         if {name: each.shape for name, each in own.items()} != {name: each.shape for name, each in given.items()}:
             raise ValueError("its weights do not fit its towers")
         for name, weight in own.items():

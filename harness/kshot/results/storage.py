@@ -58,11 +58,6 @@ def record_folders(folder: Path) -> list[Path]:
 
 
 def read_record(folder: Path) -> Record:
-    if (folder / RESULT).exists() and not (folder / TEXTS).exists():
-        raise KshotError(
-            f"{folder} has no {TEXTS}. If it is of a board's entry, which keeps no texts, use `kshot leaderboard` or "
-            "`kshot verify`. Otherwise repeat the run."
-        )
     part, texts = read_textless(folder, _RUN_BYTES), _read_texts(folder / TEXTS)
     if len(texts) != part.result.task.rows or [each.id for each in part.samples] != [each.id for each in texts]:
         raise KshotError(f"The files in {folder} disagree about its rows. Repeat the run to write them again.")
@@ -117,6 +112,11 @@ def read_lines(path: Path, limit: int = FILE_BYTES) -> list[dict[str, Any]]:
 
 
 def _read_texts(path: Path) -> list[Text]:
+    if not path.exists():
+        raise KshotError(
+            f"{path.parent} has no {TEXTS}. If it is of a board's entry, which keeps no texts, use `kshot leaderboard` "
+            "or `kshot verify`. Otherwise repeat the run."
+        )
     with intact(path):
         return [Text.model_validate(line) for line in read_lines(path, _RUN_BYTES)]
 

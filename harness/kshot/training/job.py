@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from kshot.checkpoints import manifest
-from kshot.checkpoints.manifest import Architecture, Manifest, TrainingData, packed_inputs, together
+from kshot.checkpoints.manifest import Architecture, Manifest, TrainingData, Weights, packed_inputs
 from kshot.checkpoints.trained import Trained
 from kshot.errors import KshotError
 from kshot.plugin import Trainer, TrainingSettings
@@ -96,4 +96,4 @@ class Job:
             for name, value in earlier.parameters.items():
                 if name in own and own[name].shape == value.shape:
                     own[name] = torch.tensor(value)
-        return together(towers, own)
+        return Weights(towers, own).joined()

@@ -17,7 +17,7 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.state import AcceleratorState, GradientState
 from torch import Tensor, nn
 
-from kshot.checkpoints.manifest import Architecture, apart, together
+from kshot.checkpoints.manifest import Architecture, Weights
 from kshot.checkpoints.towers import Towers
 from kshot.errors import KshotError, log
 from kshot.io.hashing import seeded
@@ -50,7 +50,7 @@ def towers_with(architecture: Architecture, settings: TrainingSettings, weights:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.seed)
         towers = Towers(architecture, settings.dropout)
-    if apart(weights)[0]:
+    if Weights.split(weights).towers:
         towers.load(weights)
     return towers
 
@@ -86,7 +86,7 @@ def run(round_: Round, state: State, folder: Folder) -> State:
     with _accelerator(round_) as accelerator, torch.random.fork_rng(devices=[]):
         halved = accelerator.device.type == "cpu" and accelerator.mixed_precision == "bf16"
         towers.place(accelerator.device, torch.bfloat16 if halved else torch.float32)
-        own = _trainable(apart(state.weights)[1], accelerator)
+        own = _trainable(Weights.split(state.weights).parameters, accelerator)
         weights = [*(weight for weight in towers.parameters() if weight.requires_grad), *own.values()]
         adam = torch.optim.AdamW(weights, settings.learning_rate, weight_decay=settings.weight_decay)
         _load_moments(adam, state.moments)
@@ -96,7 +96,8 @@ def run(round_: Round, state: State, folder: Folder) -> State:
         losses, next_save = list(state.losses), time.monotonic() + _SECONDS_BETWEEN_SAVES
 
         def now() -> State:
-            stored = together(towers.weights(), {name: each.detach().cpu().clone() for name, each in own.items()})
+            parameters = {name: each.detach().cpu().clone() for name, each in own.items()}
+            stored = Weights(towers.weights(), parameters).joined()
             return replace(state, weights=stored, moments=_moments(adam), losses=losses)
 
         todo, main = range(state.step, round_.steps.stop), accelerator.is_main_process

@@ -10,7 +10,7 @@ from typing import Any
 import safetensors.torch
 
 from kshot.checkpoints import manifest
-from kshot.checkpoints.manifest import Manifest, TrainingData, apart, together
+from kshot.checkpoints.manifest import Manifest, TrainingData, Weights
 from kshot.errors import log
 from kshot.io.code import import_file
 from kshot.io.folder import claimed
@@ -112,8 +112,8 @@ class _Course:
         else:
             state = loop.run(round_, state, self._folder)
         if state.step == every_step.stop and job.settings.rank:  # adapters are stored, and so measured, in float16
-            towers, parameters = apart(state.weights)
-            state.weights = together({name: each.half() for name, each in towers.items()}, parameters)
+            towers, parameters = Weights.split(state.weights)
+            state.weights = Weights({name: each.half() for name, each in towers.items()}, parameters).joined()
         self._state = state
         self._student.load(state.weights)
         self._folder.save(state)

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 from torch import Tensor
 
-from kshot.checkpoints.manifest import apart
+from kshot.checkpoints.manifest import Weights
 from kshot.checkpoints.towers import Towers
 from kshot.io.progress import progress
 from kshot.models.devices import device_for
@@ -36,7 +36,7 @@ class Student:
 
     @property
     def parameters(self) -> Arrays:
-        return {name: value.numpy().copy() for name, value in apart(self._weights)[1].items()}
+        return {name: value.numpy().copy() for name, value in Weights.split(self._weights).parameters.items()}
 
     def __call__(self, tower: str, passages: Sequence[Passage], /) -> Vectors:
         if self._untrained:  # every tower is still the pretrained encoder, as in any other training from it

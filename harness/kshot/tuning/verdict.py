@@ -7,6 +7,7 @@ from kshot.models.meter import amount
 from kshot.predictor import CONTROLS, COPY, VOTE
 from kshot.reporting.figures import p_value, points
 from kshot.stats.intervals import TIE
+from kshot.stats.statistics import Difference
 from kshot.tuning.stored import Described, Measured, TuningFile
 
 _FEW_ROWS = 100
@@ -113,33 +114,32 @@ def seconds(time: float) -> str:
 
 def _steps(tuning: TuningFile, choice: Measured) -> Iterator[str]:
     """The nearest points of the frontier that gain at least a point, or save at least a third."""
-    others = [point for point in tuning.frontier if point.gain]
-    priced = any(point.cost_per_1000_queries for point in (choice, *others))
+    others = [(point, point.gain) for point in tuning.frontier if point.gain]
+    priced = choice.cost_per_1000_queries or any(point.cost_per_1000_queries for point, _ in others)
 
     def price(point: Measured) -> float:
         return (point.cost_per_1000_queries or 0) if priced else point.tokens_per_query
 
-    def loss(point: Measured) -> float:
-        return point.gain.difference if point.gain else 0
-
-    def gap(point: Measured) -> str:
-        assert point.gain is not None
-        sign = 1 if loss(point) >= 0 else -1
-        low, high = sorted([sign * point.gain.low, sign * point.gain.high])
-        size = f"{points(abs(loss(point)))} points {'less' if sign > 0 else 'more'}"
-        return f"{size} [{points(low, '+')}, {points(high, '+')}]"
-
     cost = price(choice)
-    if up := next((point for point in others if price(point) > cost and -loss(point) >= _LEAST_STEP - TIE), None):
+    if better := [(up, gain) for up, gain in others if price(up) > cost and -gain.difference >= _LEAST_STEP - TIE]:
+        up, gain = better[0]
         outright = f"{amount(price(up))} for 1,000 queries" if priced else f"{_tokens(price(up))} a query"
         dearer = f"{price(up) / cost:.1f} times as much" if cost else outright
-        yield f"The next step up is {_in_a_sentence(up)}: {gap(up)} would cost {dearer}."
+        yield f"The next step up is {_in_a_sentence(up)}: {_gap(gain)} would cost {dearer}."
     elif tuning.frontier:
         yield "There is no step up: nothing that costs more gains a point or more."
-    if cheaper := [point for point in others if cost and price(point) <= _WORTH_SAVING * cost]:
-        down = cheaper[-1]
+    if cheaper := [(down, gain) for down, gain in others if cost and price(down) <= _WORTH_SAVING * cost]:
+        down, gain = cheaper[-1]
         saving = f"{price(down) / cost:.0%} as much" if price(down) else "nothing"
-        yield f"The next step down is {_in_a_sentence(down)}: it scores {gap(down)}, and costs {saving}."
+        yield f"The next step down is {_in_a_sentence(down)}: it scores {_gap(gain)}, and costs {saving}."
+
+
+def _gap(gain: Difference) -> str:
+    """The choice's gain over another point, as that point sees it."""
+    sign = 1 if gain.difference >= 0 else -1
+    low, high = sorted([sign * gain.low, sign * gain.high])
+    size = f"{points(abs(gain.difference))} points {'less' if sign > 0 else 'more'}"
+    return f"{size} [{points(low, '+')}, {points(high, '+')}]"
 
 
 def _shipped_pool(tuning: TuningFile) -> Iterator[str]:
