@@ -11,6 +11,7 @@ from scipy.stats import rankdata
 
 from kshot.errors import log, unknown
 from kshot.leaderboards.entries import Entry
+from kshot.predictor import WITH_ENCODER
 from kshot.results.comparison import (
     Comparison,
     Performance,
@@ -124,7 +125,7 @@ def rankings(
     """`tasks` has each one's kind and family. Accuracies and the metrics of generation are never averaged together."""
     if against is not None and against not in (names := [entry.name for entry in entries]):
         raise unknown("entry", against, names)
-    result = []
+    result, on_task = [], {task: _performances(entries, task) for task in tasks}
     for kind in ("classification", "generation"):
         chosen = {
             name: family for name, (its, family) in tasks.items() if (its == "generation") == (kind == "generation")
@@ -137,10 +138,21 @@ def rankings(
         if standings := [
             Standing(entry, levels[entry.name], own, len(own) == len(chosen))
             for entry in entries
-            if (own := {task: entry.on(task) for task in chosen if entry.of(task)})
+            if (own := {task: on_task[task][entry.name] for task in chosen if entry.of(task)})
         ]:
             result.append(Ranking(kind, list(chosen), families, *_ranked(standings, list(chosen), against)))
     return result
+
+
+def _performances(entries: Sequence[Entry], task: str) -> dict[str, Performance]:
+    """By the entry's name. A classifier knows only the pool, so the best one is a control for all with that pool."""
+    found = {entry.name: entry.on(task) for entry in entries if entry.of(task)}
+    for name, own in found.items():
+        peers = [each for each in found.values() if each.method.annotator == own.method.annotator]
+        if classifiers := [each.controls[WITH_ENCODER] for each in peers if WITH_ENCODER in each.controls]:
+            best = max(classifiers, key=lambda scores: scores.rows.mean())
+            found[name] = replace(own, controls={**own.controls, WITH_ENCODER: best})
+    return found
 
 
 def _ranked(

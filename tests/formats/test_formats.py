@@ -52,7 +52,7 @@ def test_a_task_without_a_header_gives_the_prompts_and_units_that_it_gave(brisk_
     kshot.evaluate("task.yaml", "bm25", model=brisk_model, out="again", **asked)
     then, now = (kshot.inspect(folder, retrievers="bm25") for folder in ("run", "again"))
     assert [row["prompt"] for row in now] == [row["prompt"] for row in then]
-    assert "the 6 rows count as 5" in kshot.report("run", "run.html").read_text()
+    assert "the 6 rows count as 4" in kshot.report("run", "run.html").read_text()  # one pair: 6² / (2² + 4)
 
 
 @pytest.mark.slow

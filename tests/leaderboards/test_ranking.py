@@ -77,6 +77,24 @@ def test_an_entry_is_level_with_the_leader_by_mcnemars_test_and_holms_correction
     assert "Did you mean near" in kshot("leaderboard", made, "--against", "naer", fails=True).stderr
 
 
+def test_one_entrys_classifier_with_an_encoder_is_a_control_for_the_others(made, tmp_path):
+    said = dict.fromkeys(("author", "code", "revision", "training_data"), "none")
+    controls = {"plain": {"classifier": [0] * 6}, "dense": {"classifier": [0] * 6, "classifier+encoder": [1] * 5 + [0]}}
+    for name, own in controls.items():
+        entry = api.submit(made.parent / "run", retriever="bm25", name=name, out=tmp_path / name, **said)
+        means = {control: sum(rows) / 6 for control, rows in own.items()}
+        for record in entry.glob("[abc]/seed-0"):
+            edit_json(record / "scores.json", lambda file, own=own: file.update(controls=own))
+            edit_json(record / "result.json", lambda file, means=means: file.update(controls=means))
+
+    def control_of_plain(*names):
+        row = rows_of(None, runs=[tmp_path / name for name in names])["plain"]
+        return row["against_control"]["control"], row["mean"]["score"] - row["against_control"]["difference"]
+
+    assert control_of_plain("plain") == ("classifier", pytest.approx(0))
+    assert control_of_plain("plain", "dense") == ("classifier+encoder", pytest.approx(5 / 6))
+
+
 def test_runs_alone_make_a_private_board_with_the_scores_of_the_run(made):
     run = made.parent / "run"
     reported = json.loads((run / "run.json").read_text())["results"]

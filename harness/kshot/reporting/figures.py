@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from kshot.predictor import CONTROLS
 from kshot.results.comparison import Comparison, Performance, QueryCost
+from kshot.stats.scores import effective_sizes
 from kshot.stats.statistics import Difference, Estimate
 
 MISSING = "-"
@@ -39,9 +40,9 @@ def interval_caveats(performances: Sequence[Performance], comparisons: Iterable[
     """Each that applies, once."""
     lines = []
     for each in performances:
-        rows, units = len(each.scores.units), each.scores.units.max() + 1
-        if units < rows:
-            lines.append(f"{each.task}: the {rows:,} rows count as {units:,}, since some share an input or a group.")
+        rows, worth = len(each.scores.units), round(effective_sizes(each.scores.units).sum())
+        if worth < rows:
+            lines.append(f"{each.task}: the {rows:,} rows count as {worth:,}, since some share an input or a group.")
         for name, scores in each.metrics.items():
             if scores.withheld and not any(line.startswith(f"{each.task}: {name} ") for line in lines):
                 lines.append(f"{each.task}: {name} has no interval: {scores.withheld}.")

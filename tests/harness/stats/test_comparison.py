@@ -25,7 +25,7 @@ def test_run_analyze_and_leaderboard_give_the_same_interval_and_p(tmp_path, bris
     for found in (run, analysis):
         assert figures(found["summaries"][1]) == pytest.approx(figures(board["bm25"]["mean"]))
         assert figures(found["comparisons"][0]) == pytest.approx(figures(board["bm25"]["gap"]))
-    assert "the 45 rows count as 30" in str(report)
+    assert "the 45 rows count as 27" in str(report)  # Kish: 45² / (15 * 2² + 15)
 
 
 def test_draws_annotate_other_samples_and_only_then_are_annotators_tested(tmp_path, brisk_model):
