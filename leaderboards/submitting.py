@@ -41,6 +41,9 @@ def submit(
     entry = _pick(entries_of_run(folder, trust_remote_code), retriever, annotator)
     found = find_board(board or _board_of(folder))
     said = {"author": author, "code": code, "revision": revision, "training_data": training_data}
+    origin = storage.read_record(storage.record_folders(folder)[0]).origin
+    if name is None:
+        name = _name_in_the_field(entry, found, origin.start if origin else Path())
     declaration = _declare(entry, found, name, said)
     entry = replace(entry, name=declaration.name, declaration=declaration)
     results = Path(FOLDER, "results", found.name) if is_installed(found) else found.results
@@ -50,7 +53,6 @@ def submit(
     check_folder(target.parent, {target.name: never})
 
     rank(found, [*submissions_in(found.results), entry])
-    origin = storage.read_record(storage.record_folders(folder)[0]).origin
     for fault in checking.against_data(entry, checking.task_loader(found, _data_of(origin), trust_remote_code)):
         raise KshotError(
             f"{folder} is not consistent: {fault.record}: {fault.fault}. Run it with --board {found.name}."
@@ -92,10 +94,19 @@ def _data_of(origin: Origin | None) -> Path | None:
     return Path(origin.folder, Path(origin.data).expanduser()) if origin and origin.data else None
 
 
-def _declare(entry: Entry, board: Board, name: str | None, said: dict[str, str]) -> Declaration:
+def _name_in_the_field(entry: Entry, board: Board, start: Path) -> str:
+    """The run, which began in `start`, may have reached a checkpoint by another path than the board's."""
+    method, given = entry.method, str(entry.method.options.get("checkpoint"))
+    for each in board.protocol.field:
+        if each.checkpoint and Path(each.checkpoint).resolve() == (start / Path(given).expanduser()).resolve():
+            each = each.model_copy(update={"checkpoint": given})
+        if (each.spec, each.annotator) == (method.retriever, method.named_annotator):
+            return each.name
+    return entry.name
+
+
+def _declare(entry: Entry, board: Board, name: str, said: dict[str, str]) -> Declaration:
     method = entry.method
-    field = {(each.spec, each.annotator): each.name for each in board.protocol.field}
-    name = field.get((method.retriever, method.named_annotator), entry.name) if name is None else name
     said = {key: str(value).strip() for key, value in (said | {"name": name}).items()}
     if said["training_data"].lower() == UNTRAINED:
         said["training_data"] = UNTRAINED

@@ -337,7 +337,7 @@ def test_a_board_of_pools_only_admits_what_trained_on_its_pools_and_no_more(tmp_
 
 @pytest.mark.slow
 def test_a_field_finds_its_checkpoints_from_the_board_and_the_pools_make_no_task_seen(
-    tmp_path, brisk_model, tiny_encoder
+    tmp_path, brisk_model, tiny_encoder, monkeypatch
 ):
     field = [{"name": "Trained", "retriever": "epr", "checkpoint": "kept/epr"}, {"name": "Plain", "retriever": "bm25"}]
     board = write_board(tmp_path, brisk_model, field=field)
@@ -346,8 +346,10 @@ def test_a_field_finds_its_checkpoints_from_the_board_and_the_pools_make_no_task
     assert "Trained is left out, since its checkpoint is not at" in untrained.stderr
 
     options = {"model": brisk_model, "encoder": tiny_encoder, "steps": 1, "dev_rows": 0}
-    spec = library.train("epr", board=board, out=tmp_path / "kept" / "epr", **options).retriever
-    kshot("run", "--board", board, "--out", tmp_path / "after")
+    library.train("epr", board=board, out=tmp_path / "kept" / "epr", **options)
+    monkeypatch.chdir(tmp_path)
+    library.run_board(board.relative_to(tmp_path), out="after")
+    spec = "epr:checkpoint=kept/epr"
     kshot("submit", tmp_path / "after", "-r", spec, *SAID[:-1], "The board's pools")
     kshot("submit", tmp_path / "after", "-r", spec, *SAID[:-1], "The pools; tuned on tickets", "--name", "Tuned")
     exposures = {row["name"]: row["exposure"] for row in library.leaderboard(board).to_dict()["rows"]}
