@@ -1,34 +1,25 @@
 """UDR's long runs: python benchmarks/udr.py EXPERIMENT DIR OUT
 
-train                one checkpoint for 16 tasks, with the preset `unified`
-unseen               the shipped checkpoint, on the classification tasks that it saw and on others
-unseen-generation    the same for generation
-ablations            the paper's four, each over three seeds
-single               UDR, EPR and DR-Target, each trained on one generation task
+train        one checkpoint for 16 tasks, with the preset `unified`
+ablations    the paper's four, each over three seeds
+single       UDR, EPR and DR-Target, each trained on one generation task
 """
 
-from pathlib import Path
 from typing import Any
 
 from experiments import DATA, MODEL, main, scores, show, trained
-from own_files import own_files
 
 import kshot
-from kshot.loading.tasks import load_task
-from kshot.settings import DataSettings
 from kshot.stats.scores import Scores, joined
 
 LOCAL: dict[str, Any] = {"model": MODEL, "data": DATA}
 RUN: dict[str, Any] = LOCAL | {"k": 4, "pool_size": 1_000, "limit": 100}
-COMPARED = ["bm25", "sbert", "udr", "fitted"]
 SEEN_CLASSIFICATION = ["trec", "agnews", "mr", "sst5", "cr", "subj", "cola", "snli"]  # sst2 overlaps sst5's test rows
 SEEN_GENERATION = ["smcalflow", "break", "e2e", "dart", "commongen", "wikiauto", "rocending", "rocstory"]
 KEPT_OUT = [  # the evaluation rows of these, as the boards load them
     *("trec", "agnews", "sst5", "mr", "subj"),
     *("smcalflow_first", "e2e_nlg", "geoquery_question", "geoquery_compositional"),
 ]
-CLASSIFICATION = [*SEEN_CLASSIFICATION, "tweet_sentiment", "qnli"]
-GENERATION = [*SEEN_GENERATION, "geoquery_question", "snips", "nl2bash"]
 
 SEEDS = (0, 1, 2)
 ABLATED: dict[str, Any] = LOCAL | {"preset": "unified", "rows": 320, "anchor": 0}
@@ -48,24 +39,9 @@ SINGLE: dict[str, dict[str, Any]] = {
 }
 
 
-def intents() -> kshot.Files:
-    """CLINC150 as a user would bring it: two CSV files with 150 labels, and no instruction."""
-    task = load_task("clinc150", DataSettings())
-    pool = [(demo.text, demo.target) for demo in task.pool]
-    return own_files(Path(), pool, [(row.query.text, row.references[0]) for row in task.rows], "intent")
-
-
 def train() -> None:
     tasks = [*SEEN_CLASSIFICATION, *SEEN_GENERATION]
     kshot.train("udr", tasks, out="unified", preset="unified", keep_out=KEPT_OUT, **LOCAL)
-
-
-def unseen() -> None:
-    kshot.analyze("unseen", [*CLASSIFICATION, intents()], COMPARED, out="unseen", **RUN)
-
-
-def unseen_generation() -> None:
-    kshot.analyze("unseen", GENERATION, COMPARED, out="unseen-generation", **RUN)
 
 
 def ablations() -> None:
@@ -93,4 +69,4 @@ def single() -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, train, unseen, unseen_generation, ablations, single)
+    main(__doc__, train, ablations, single)
