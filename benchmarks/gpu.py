@@ -30,6 +30,7 @@ from kshot.models.devices import device_for
 from kshot.models.engines import drafting
 from kshot.models.engines.choice import candidates
 from kshot.models.engines.jobs import GenerationJob, ScoringJob
+from kshot.models.location import NO_FETCHED_CODE
 
 from workloads import built_in, timed
 
@@ -51,7 +52,12 @@ TINY = Size(Shape(32, 2, 4, 400), Shape(16, 1, 2, 400), 4, (4,))
 
 def stock_model(folder: str, kind: str, dtype: str, **options: Any) -> Any:
     gc.collect()  # an engine's model refers to itself, and would stay on the card
-    return auto_class(kind).from_pretrained(folder, dtype=dtype, **options).to(device_for("auto")).eval()
+    return (
+        auto_class(kind)
+        .from_pretrained(folder, dtype=dtype, **NO_FETCHED_CODE, **options)
+        .to(device_for("auto"))
+        .eval()
+    )
 
 
 def in_order(steps: Iterator[list[tuple[int, Any]]]) -> list[Any]:

@@ -148,3 +148,21 @@ def test_a_credential_is_found_at_any_depth_and_nothing_else_is(key, depth):
     for _ in range(depth):
         request, public = {"extra": [request]}, {"extra": [public]}
     assert (without_credentials(request), credentials_in(request)) == (public, [SECRET])
+
+
+def test_no_network_may_have_its_layers_replaced_by_kernels_from_the_hub(brisk_model, tiny_encoder):
+    from transformers import AutoModel, PreTrainedModel
+
+    from kshot.checkpoints.manifest import Architecture
+    from kshot.checkpoints.towers import Towers
+    from kshot.models.encoder import CachedCrossEncoder, CachedEncoder
+
+    def allowed(network):
+        return next(each.use_kernels for each in network.modules() if isinstance(each, PreTrainedModel))
+
+    assert allowed(AutoModel.from_pretrained(tiny_encoder))
+    assert not allowed(api.load_model(brisk_model).engine.model)
+    assert not allowed(CachedEncoder(tiny_encoder)._model)
+    assert not allowed(CachedCrossEncoder(tiny_encoder)._model)
+    shape = {"towers": ["query"], "pooling": "mean", "normalise": True, "max_length": 8, "rank": 0}
+    assert not allowed(Towers(Architecture(encoder=tiny_encoder, **shape)))

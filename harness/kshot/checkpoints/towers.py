@@ -17,7 +17,7 @@ from transformers import AutoModel, AutoTokenizer
 from kshot.checkpoints.manifest import Architecture, Base, Weights
 from kshot.checkpoints.passages import passage_ids
 from kshot.errors import KshotError
-from kshot.models.location import Location, loading, locate
+from kshot.models.location import NO_FETCHED_CODE, Location, loading, locate
 from kshot.models.packed import FrozenLinear, can_pack
 from kshot.models.portable import Tokens, converted
 from kshot.models.vectors import finite
@@ -38,7 +38,9 @@ class Towers(nn.Module):
         location = location or locate(architecture.encoder)
         with loading(architecture.encoder):
             self._tokenizer: Any = AutoTokenizer.from_pretrained(location.path, revision=location.commit)
-            encoder = AutoModel.from_pretrained(location.path, revision=location.commit, dtype=torch.float32)
+            encoder = AutoModel.from_pretrained(
+                location.path, revision=location.commit, dtype=torch.float32, **NO_FETCHED_CODE
+            )
         if encoder.config.is_encoder_decoder or self._tokenizer.pad_token is None:
             raise KshotError(f"{architecture.encoder} is not a text encoder. Give one of BERT's kind.")
         self.length = min(architecture.max_length, self._tokenizer.model_max_length)

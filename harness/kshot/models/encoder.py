@@ -13,7 +13,7 @@ import numpy as np
 from kshot.errors import KshotError, first_line, log
 from kshot.io.versioned import Stored
 from kshot.io.words import spaced
-from kshot.models.location import Location, loading, locate
+from kshot.models.location import NO_FETCHED_CODE, Location, loading, locate
 from kshot.models.portable import Portable, converted
 from kshot.models.vectors import VectorCache, cached_vectors, finite
 from kshot.plugin.protocols import Role
@@ -68,10 +68,9 @@ class _Local:
         from kshot.models.devices import device_for
 
         kind, path, commit = getattr(sentence_transformers, self._CLASS), self.location.path, self.location.commit
+        options = {"trust_remote_code": self._trusted, "model_kwargs": dict(NO_FETCHED_CODE)}
         with loading(self._name):
-            return kind(
-                path, revision=commit, device=str(device_for(self._device)), trust_remote_code=self._trusted
-            ).float()
+            return kind(path, revision=commit, device=str(device_for(self._device)), **options).float()
 
     def _settings(self, file: str) -> dict[str, Any]:
         """One of the model's JSON files, which is empty if it has none. It is read without loading the model."""

@@ -10,6 +10,9 @@ from kshot.errors import KshotError, first_line
 from kshot.io.hashing import digest, file_digest
 from kshot.models.store import Store
 
+# Otherwise transformers replaces a model's layers on a GPU with whatever kernels it can download from the hub that day.
+NO_FETCHED_CODE = {"use_kernels": False}
+
 _MODEL_FILES = {".bin", ".jinja", ".json", ".model", ".py", ".safetensors", ".tiktoken", ".txt"}
 _ADAPTER = "adapter_config.json"
 

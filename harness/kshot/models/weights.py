@@ -14,7 +14,7 @@ from transformers import (
 
 from kshot.errors import KshotError
 from kshot.models.devices import device_for, widen_head
-from kshot.models.location import Location
+from kshot.models.location import NO_FETCHED_CODE, Location
 from kshot.models.tokenizer import HubTokenizer
 from kshot.settings import ModelSettings
 
@@ -32,6 +32,7 @@ def load(settings: ModelSettings, tokenizer: HubTokenizer, dtype: str) -> Any:
         device_map="auto" if settings.device == "spread" else {"": device_for(settings.device)},
         attn_implementation="eager" if capped else None,
         output_loading_info=True,
+        **NO_FETCHED_CODE,
     )
     if missing := sorted(report["missing_keys"]):
         raise KshotError(
