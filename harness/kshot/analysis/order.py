@@ -6,8 +6,6 @@ from itertools import combinations
 from statistics import fmean, stdev
 from typing import Any
 
-from scipy.stats import binomtest
-
 from kshot.analysis.contrasts import Question, by_retriever, contrasted, mean_tables, which_retriever
 from kshot.analysis.study import Call, Findings, Study
 from kshot.errors import KshotError
@@ -19,6 +17,8 @@ from kshot.reporting.blocks import Mark, Panel, Table
 from kshot.reporting.figures import points, with_interval
 from kshot.results.comparison import Performance, against_first, by_task, one_label_share, outcomes, together
 from kshot.settings import whole_number
+from kshot.stats.intervals import wilson
+from kshot.stats.scores import effective_sizes
 from kshot.stats.statistics import Estimate
 
 SHUFFLES = 10
@@ -90,7 +90,7 @@ def _scores_by_shuffle(shuffled: Performance, count: int) -> list[float]:
 
 
 def _spread(sweep: Sequence[Performance], shuffled: Performance, count: int) -> dict[str, Any]:
-    scores, n = _scores_by_shuffle(shuffled, count), int(shuffled.scores.units.max()) + 1
+    scores = _scores_by_shuffle(shuffled, count)
     # For each seed and row, its prediction under each arrangement.
     rows = [
         [outcome.prediction for outcome in row]
@@ -98,8 +98,7 @@ def _spread(sweep: Sequence[Performance], shuffled: Performance, count: int) -> 
         for row in zip(*(outcomes(record.samples, record.texts) for record in records), strict=True)
     ]
     flipped = fmean(len(set(row)) > 1 for row in rows)
-    # More seeds are not more rows, so the interval is that of n.
-    low, high = binomtest(round(flipped * n), n).proportion_ci(method="wilson")
+    low, high = wilson(flipped, float(effective_sizes(shuffled.scores.units).sum()))  # more seeds are not more rows
     return {
         "task": shuffled.task,
         "retriever": shuffled.retriever,
@@ -109,8 +108,8 @@ def _spread(sweep: Sequence[Performance], shuffled: Performance, count: int) -> 
         "spread": max(scores) - min(scores),
         "standard_deviation": stdev(scores),
         "flipped": flipped,
-        "flipped_low": min(float(low), flipped),
-        "flipped_high": max(float(high), flipped),
+        "flipped_low": low,
+        "flipped_high": high,
         "flipped_between_two": fmean(a != b for row in rows for a, b in combinations(row[-count:], 2)),
     }
 

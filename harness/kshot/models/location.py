@@ -4,14 +4,14 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kshot.errors import KshotError, first_line
 from kshot.io.hashing import digest, file_digest
 from kshot.models.store import Store
 
 # Otherwise transformers replaces a model's layers on a GPU with whatever kernels it can download from the hub that day.
-NO_FETCHED_CODE = {"use_kernels": False}
+NO_FETCHED_CODE: dict[str, Any] = {"use_kernels": False}
 
 _MODEL_FILES = {".bin", ".jinja", ".json", ".model", ".py", ".safetensors", ".tiktoken", ".txt"}
 _ADAPTER = "adapter_config.json"

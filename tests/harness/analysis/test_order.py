@@ -1,3 +1,4 @@
+import json
 from collections import defaultdict
 from itertools import combinations
 from operator import ne
@@ -79,3 +80,14 @@ def test_fewer_shuffles_are_the_first_of_the_ten_and_the_command_repeats_them(an
     assert found["orders"][0]["flipped_between_two"] == fmean(map(ne, first, second))
     assert "--shuffles 2" in found["command"] and "in all 4 arrangements" in (out / "report.md").read_text()
     assert "2 or more" in kshot("analyze", *given, "--shuffles", 1, fails=True).stderr
+
+
+def test_rows_in_unequal_groups_count_for_less_in_the_interval_of_the_flips(run_model, tmp_path):
+    pool, rows = tmp_path / "pool.csv", tmp_path / "rows.csv"
+    pool.write_text("text,label,who\nlate,a,p\nbroken,b,q\nlost,a,r\ncrash,b,s\n")
+    rows.write_text("text,label,who\none,a,w\ntwo,b,w\nthree,a,w\nfour,b,x\nfive,a,y\nsix,b,z\n")
+    files = "--pool", pool, "--eval", rows, "--input", "text", "--target", "label", "--group", "who"
+    given = "--model", run_model, "-r", "zero-shot", "--shuffles", 2, "--out", tmp_path / "out", "--json"
+    (spread,) = json.loads(kshot("analyze", "order", *files, *given).stdout)["orders"]
+    # Groups of 3, 1, 1 and 1 rows are worth 6 * 6 / (9 + 1 + 1 + 1) = 3.
+    assert spread["flipped_high"] == pytest.approx(binomtest(0, 3).proportion_ci(method="wilson").high, abs=1e-4)
