@@ -13,7 +13,7 @@ import kshot
 from kshot.stats.scores import Scores, joined
 
 LOCAL: dict[str, Any] = {"model": MODEL, "data": DATA}
-RUN: dict[str, Any] = LOCAL | {"k": 4, "pool_size": 1_000, "limit": 100}
+RUN: dict[str, Any] = LOCAL | {"k": 4, "pool_size": 1_000}
 SEEN_CLASSIFICATION = ["trec", "agnews", "mr", "sst5", "cr", "subj", "cola", "snli"]  # sst2 overlaps sst5's test rows
 SEEN_GENERATION = ["smcalflow", "break", "e2e", "dart", "commongen", "wikiauto", "rocending", "rocstory"]
 KEPT_OUT = [  # the evaluation rows of these, as the boards load them

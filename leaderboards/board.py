@@ -15,6 +15,7 @@ from kshot.data.sources import Strict
 from kshot.errors import KshotError, unknown
 from kshot.io.versioned import read_written
 from kshot.lists import each_once
+from kshot.results.records import MethodFacts
 from kshot.settings import Settings
 from kshot.trust import require_trust
 
@@ -64,9 +65,19 @@ class Contender(Strict):
 
     @property
     def spec(self) -> str:
-        if self.checkpoint is None:
+        return self._spec_with(self.checkpoint)
+
+    def is_run_as(self, method: MethodFacts, start: Path) -> bool:
+        """A run that began in `start` may have reached the checkpoint by another path than the board's."""
+        path, given = self.checkpoint, method.options.get("checkpoint")
+        if path and given and Path(path).resolve() == (start / Path(str(given)).expanduser()).resolve():
+            path = str(given)
+        return (self._spec_with(path), self.annotator) == (method.retriever, method.named_annotator)
+
+    def _spec_with(self, checkpoint: str | None) -> str:
+        if checkpoint is None:
             return self.retriever
-        return f"{self.retriever}{',' if '=' in self.retriever else ':'}checkpoint={self.checkpoint}"
+        return f"{self.retriever}{',' if '=' in self.retriever else ':'}checkpoint={checkpoint}"
 
 
 class BoardFile(Strict):

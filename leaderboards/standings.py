@@ -11,6 +11,7 @@ from scipy.stats import rankdata
 
 from kshot.errors import log, unknown
 from kshot.leaderboards.entries import Entry
+from kshot.lists import grouped
 from kshot.predictor import WITH_ENCODER
 from kshot.results.comparison import (
     Comparison,
@@ -147,12 +148,15 @@ def rankings(
 def _performances(entries: Sequence[Entry], task: str) -> dict[str, Performance]:
     """By the entry's name. A classifier knows only the pool, so the best one is a control for all with that pool."""
     found = {entry.name: entry.on(task) for entry in entries if entry.of(task)}
-    for name, own in found.items():
-        peers = [each for each in found.values() if each.method.annotator == own.method.annotator]
-        if classifiers := [each.controls[WITH_ENCODER] for each in peers if WITH_ENCODER in each.controls]:
-            best = max(classifiers, key=lambda scores: scores.rows.mean())
-            found[name] = replace(own, controls={**own.controls, WITH_ENCODER: best})
-    return found
+    with_encoder = [each for each in found.values() if WITH_ENCODER in each.controls]
+    best = {
+        annotator: {WITH_ENCODER: max((each.controls[WITH_ENCODER] for each in peers), key=lambda its: its.rows.mean())}
+        for annotator, peers in grouped(with_encoder, lambda each: each.method.annotator).items()
+    }
+    return {
+        name: replace(own, controls={**own.controls, **best.get(own.method.annotator, {})})
+        for name, own in found.items()
+    }
 
 
 def _ranked(

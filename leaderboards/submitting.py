@@ -15,7 +15,7 @@ from kshot.leaderboards.board import FOLDER, Board, find_board, is_installed
 from kshot.leaderboards.entries import UNTRAINED, Declaration, Entry, entries_of_run, submissions_in, write_submission
 from kshot.leaderboards.ranking import rank
 from kshot.results import storage
-from kshot.results.records import Origin, RunFile
+from kshot.results.records import RunFile
 from kshot.settings import flag_of
 
 
@@ -42,8 +42,10 @@ def submit(
     found = find_board(board or _board_of(folder))
     said = {"author": author, "code": code, "revision": revision, "training_data": training_data}
     origin = storage.read_record(storage.record_folders(folder)[0]).origin
+    start = origin.start if origin else Path()
+    data = start / Path(origin.data).expanduser() if origin and origin.data else None
     if name is None:
-        name = _name_in_the_field(entry, found, origin.start if origin else Path())
+        name = next((each.name for each in found.protocol.field if each.is_run_as(entry.method, start)), entry.name)
     declaration = _declare(entry, found, name, said)
     entry = replace(entry, name=declaration.name, declaration=declaration)
     results = Path(FOLDER, "results", found.name) if is_installed(found) else found.results
@@ -53,7 +55,7 @@ def submit(
     check_folder(target.parent, {target.name: never})
 
     rank(found, [*submissions_in(found.results), entry])
-    for fault in checking.against_data(entry, checking.task_loader(found, _data_of(origin), trust_remote_code)):
+    for fault in checking.against_data(entry, checking.task_loader(found, data, trust_remote_code)):
         raise KshotError(
             f"{folder} is not consistent: {fault.record}: {fault.fault}. Run it with --board {found.name}."
         )
@@ -88,21 +90,6 @@ def _board_of(run: Path) -> str:
             f"{run} is not the folder of a `kshot run --board`. If it has a board's protocol, add --board."
         )
     return str(board)
-
-
-def _data_of(origin: Origin | None) -> Path | None:
-    return Path(origin.folder, Path(origin.data).expanduser()) if origin and origin.data else None
-
-
-def _name_in_the_field(entry: Entry, board: Board, start: Path) -> str:
-    """The run, which began in `start`, may have reached a checkpoint by another path than the board's."""
-    method, given = entry.method, str(entry.method.options.get("checkpoint"))
-    for each in board.protocol.field:
-        if each.checkpoint and Path(each.checkpoint).resolve() == (start / Path(given).expanduser()).resolve():
-            each = each.model_copy(update={"checkpoint": given})
-        if (each.spec, each.annotator) == (method.retriever, method.named_annotator):
-            return each.name
-    return entry.name
 
 
 def _declare(entry: Entry, board: Board, name: str, said: dict[str, str]) -> Declaration:
