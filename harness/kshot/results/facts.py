@@ -6,7 +6,8 @@ import platform
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distributions
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -106,7 +107,8 @@ def environment(model: Model) -> dict[str, Any]:
 
 @cache
 def versions() -> dict[str, str]:
-    return {name: version(name) for name in _LIBRARIES}
+    """Without those that are installed under another name, as faiss often is beside a GPU."""
+    return {name: found.version for name in _LIBRARIES for found in islice(distributions(name=name), 1)}
 
 
 def one_label(task: Task, prompts: Iterable[Sequence[Demo]]) -> int | None:
