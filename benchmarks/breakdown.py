@@ -7,7 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
+from peak import peak_operations_per_second, required_operations
+from transformers import AutoConfig, AutoModelForCausalLM
+
 import kshot
+from kshot.models.base import Scoring
 from kshot.models.engines.blocks import RowBlock, TrieBlock
 from kshot.models.packed import PackedLinear
 
@@ -42,14 +47,21 @@ def main() -> None:
     )
     ours(model, WARM_UP)
 
-    print("| Requests | Time | Tokens read | Passes | Products with weights | Attention | The rest |")
-    print("|---" + "|--:" * 6 + "|")
+    peak = peak_operations_per_second(model.engine.model)
+    with torch.device("meta"):  # only the shapes of its weights are needed
+        stock = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(args.model))
+
+    header = "Requests | Time | Tokens read | Passes | Products with weights | Attention | The rest"
+    print(f"| {header} | Share of {peak / 1e9:.0f} GFLOP/s |\n|---" + "|--:" * 7 + "|")
     for name, rows in load(args.files).items():
         spent.clear()
         seconds, _ = timed(partial(ours, model, rows))
         parts = (spent["products"], spent["attention"], seconds - spent["products"] - spent["attention"])
         shares = " | ".join(f"{part / seconds:.0%}" for part in parts)
-        print(f"| `{name}` | {seconds:.1f} s | {spent['tokens']:,} | {spent['passes']} | {shares} |", flush=True)
+        jobs = [model.tokenizer.job(Scoring(row["prompt"], tuple(row["choices"]))) for row in rows if "choices" in row]
+        of_peak = f"{required_operations(stock, jobs) / seconds / peak:.0%}" if jobs else ""
+        counts = f"{seconds:.1f} s | {spent['tokens']:,} | {spent['passes']}"
+        print(f"| `{name}` | {counts} | {shares} | {of_peak} |", flush=True)
 
 
 if __name__ == "__main__":
