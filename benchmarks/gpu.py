@@ -7,6 +7,7 @@ architectures have its width and four layers. The script fails if a check does, 
 import argparse
 import faulthandler
 import gc
+import json
 import os
 import sys
 import tempfile
@@ -25,6 +26,7 @@ from torch import Tensor
 from transformers.utils.logging import disable_progress_bar
 
 import kshot
+from kshot.loading.builtin import read_builtin
 from kshot.models.base import Generation, Scoring
 from kshot.models.devices import device_for
 from kshot.models.engines import drafting
@@ -44,10 +46,12 @@ class Size(NamedTuple):
     encoder: Shape
     queries: int
     batch_sizes: tuple[int, ...]  # the padded baseline gets the best of these
+    paper_encoder: Shape
+    paper_rows: int
 
 
-FULL = Size(Shape(2048, 28, 16, 32_000), Shape(384, 6, 12, 32_000), 256, (16, 64))
-TINY = Size(Shape(32, 2, 4, 400), Shape(16, 1, 2, 400), 4, (4,))
+FULL = Size(Shape(2048, 28, 16, 32_000), Shape(384, 6, 12, 32_000), 256, (16, 64), Shape(768, 12, 12, 32_000), 2000)
+TINY = Size(Shape(32, 2, 4, 400), Shape(16, 1, 2, 400), 4, (4,), Shape(16, 1, 2, 400), 20)
 
 
 def stock_model(folder: str, kind: str, dtype: str, **options: Any) -> Any:
@@ -169,6 +173,20 @@ def end_to_end(model: str, encoder: str, out: Path, size: Size) -> None:
     print(f"\nThe evaluation took {seconds:.0f} s. With random weights, its scores are chance.\n\n{report}")
 
 
+def paper_preset(model: str, encoder: str, out: Path, size: Size) -> None:
+    """Two steps on texts that fill the encoder. Fewer candidates are scored, but a batch holds as many."""
+    random, words = Random(0), sorted({word for row in read_builtin("trec").rows for word in row["text"].split()})
+    rows = [{"text": " ".join(random.sample(words, 256)), "label": "ab"[at % 2]} for at in range(size.paper_rows)]
+    (file := out / "long.jsonl").write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
+    options = {"model": model, "encoder": encoder, "dev_rows": 0, "candidates": 8, "mining": False, "steps": 2}
+    gc.collect()
+    if on_a_card := torch.cuda.is_available():
+        torch.cuda.reset_peak_memory_stats()
+    kshot.train("udr", kshot.Files(file, "text", "label"), out=out / "paper", preset="paper", **options)
+    if on_a_card:
+        print(f"\nUDR's `--preset paper` took {torch.cuda.max_memory_allocated() / 1e9:.1f} GB of the card.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tiny", action="store_true", help="a size that a CPU can run, to test this script")
@@ -191,6 +209,8 @@ def main() -> None:
         time_against_padding(str(folder / "llama"), size)
         encoder = save(folder / "bert", "bert", size.encoder, tokenizer, device)
         end_to_end(str(folder / "llama"), encoder, folder, size)
+        judge = save(folder / "judge", "llama", size.encoder, tokenizer, device)
+        paper_preset(judge, save(folder / "base", "bert", size.paper_encoder, tokenizer, device), folder, size)
     if not passed:
         sys.exit("An engine does not agree with the plain loop, or was not the one chosen.")
 
