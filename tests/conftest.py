@@ -10,6 +10,8 @@ from hypothesis import settings
 
 from kshot.errors import log
 
+os.environ["CUDA_VISIBLE_DEVICES"] = ""  # the expected values are a CPU's, in float32; benchmarks/gpu.py checks a card
+
 settings.register_profile("kshot", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("kshot")
 
