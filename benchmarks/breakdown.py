@@ -12,11 +12,10 @@ from peak import peak_operations_per_second, required_operations
 from transformers import AutoConfig, AutoModelForCausalLM
 
 import kshot
-from kshot.models.base import Scoring
 from kshot.models.engines.blocks import RowBlock, TrieBlock
 from kshot.models.packed import PackedLinear
 
-from workloads import WARM_UP, load, ours, timed
+from workloads import WARM_UP, load, ours, scoring_jobs, timed
 
 spent: Counter[str] = Counter()
 
@@ -58,7 +57,7 @@ def main() -> None:
         seconds, _ = timed(partial(ours, model, rows))
         parts = (spent["products"], spent["attention"], seconds - spent["products"] - spent["attention"])
         shares = " | ".join(f"{part / seconds:.0%}" for part in parts)
-        jobs = [model.tokenizer.job(Scoring(row["prompt"], tuple(row["choices"]))) for row in rows if "choices" in row]
+        jobs = scoring_jobs(model, rows) if "choices" in rows[0] else []
         of_peak = f"{required_operations(stock, jobs) / seconds / peak:.0%}" if jobs else ""
         counts = f"{seconds:.1f} s | {spent['tokens']:,} | {spent['passes']}"
         print(f"| `{name}` | {counts} | {shares} | {of_peak} |", flush=True)

@@ -27,14 +27,14 @@ from transformers.utils.logging import disable_progress_bar
 
 import kshot
 from kshot.loading.builtin import read_builtin
-from kshot.models.base import Generation, Scoring
+from kshot.models.base import Generation
 from kshot.models.devices import device_for
 from kshot.models.engines import drafting
 from kshot.models.engines.choice import candidates
 from kshot.models.engines.jobs import GenerationJob, ScoringJob
 from kshot.models.location import NO_FETCHED_CODE
 
-from workloads import built_in, timed
+from workloads import built_in, scoring_jobs, timed
 
 SECONDS = 8 * 60
 TOLERANCE = 1e-3  # in float32. In bfloat16 an engine may be a few times as far from float32 as the plain loop is.
@@ -146,13 +146,10 @@ def time_against_padding(folder: str, size: Size) -> None:
     print(f"\n| Requests | Count | kshot | Padded | Its batch | Speed-up | Share of {peak / 1e12:.3g} TFLOP/s |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for name, rows in built_in(size.queries).items():
-        scoring = "choices" in rows[0]
-        requests = [
-            Scoring(row["prompt"], tuple(row["choices"])) if scoring else Generation(row["prompt"], (), 48)
-            for row in rows
-        ]
-        jobs = [model.tokenizer.job(request) for request in requests]
-        run = model.engine.score if scoring else model.engine.generate
+        if scoring := "choices" in rows[0]:
+            run, jobs = model.engine.score, scoring_jobs(model, rows)
+        else:
+            run, jobs = model.engine.generate, [model.tokenizer.job(Generation(row["prompt"], (), 48)) for row in rows]
         with patch.object(drafting, "guess", return_value=[]):  # a random model repeats itself, which would flatter us
             list(run(jobs[:2])), padded(stock, jobs[:2], 2)
             seconds, _ = timed(partial(list, run(jobs)))

@@ -17,9 +17,8 @@ from lm_eval.models.huggingface import HFLM
 from peak import peak_operations_per_second, required_operations
 
 import kshot
-from kshot.models.base import Scoring
 
-from workloads import WARM_UP, Rows, load, ours, timed
+from workloads import WARM_UP, Rows, load, ours, scoring_jobs, timed
 
 TOLERANCE = 1e-3
 
@@ -76,8 +75,7 @@ def main() -> None:
         peak = max(peak, peak_operations_per_second(peer.model))
         agree &= found["gap"] <= TOLERANCE
         if "choices" in rows[0]:
-            jobs = [model.tokenizer.job(Scoring(row["prompt"], tuple(row["choices"]))) for row in rows]
-            rate = required_operations(peer.model, jobs) / found["ours"]
+            rate = required_operations(peer.model, scoring_jobs(model, rows)) / found["ours"]
             gap, share = f"{found['gap']:.0e}", f"{rate / peak:.0%} of {peak / 1e9:.0f}"
         else:
             gap, share = f"{found['gap']:.0f} outputs", ""

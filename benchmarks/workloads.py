@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from kshot.loading.tasks import load_task
+from kshot.models.base import Scoring
+from kshot.models.engines.jobs import ScoringJob
 from kshot.plugin import Context
 from kshot.retrievers.bm25 import BM25
 from kshot.settings import DataSettings
@@ -34,6 +36,10 @@ def ours(model: Any, rows: Rows) -> list[Any]:
         scored = model.score([(row["prompt"], row["choices"]) for row in rows])
         return [score.logprob for scores in scored for score in scores]
     return model.generate([row["prompt"] for row in rows], rows[0]["until"], rows[0]["max_new_tokens"])
+
+
+def scoring_jobs(model: Any, rows: Rows) -> list[ScoringJob]:
+    return [model.tokenizer.job(Scoring(row["prompt"], tuple(row["choices"]))) for row in rows]
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
