@@ -18,6 +18,9 @@ _OF_A_FILE = [
 _OF_THE_MODEL = [
     Option(["--no-model"], is_flag=True, default=None, help="Let the classifier answer every input."),
     Option(["--model"], metavar="NAME", help="The model to ask.  [default: the selector's own]"),
+    Option(
+        ["--chat/--no-chat"], default=None, help="Demonstrations as turns.  [default: as the selector was measured]"
+    ),
     *(FLAGS[name] for name in ("base_url", "key_variable", "header", "request", "concurrency")),
 ]
 _OF_THE_CAPS = [FLAGS[name] for name in ("input_price", "output_price", "cached_price", "max_requests", "max_spend")]

@@ -138,15 +138,16 @@ def _record(
     samples = [_sample(text, trace, task.units[text.id]) for text, trace in zip(texts, traces, strict=True)]
     answered, asked = outcomes(samples, texts), fmean(sample.asked for sample in samples)
     named = options.get("model") or (pipeline.model.name if pipeline.model and pipeline.needs_model else NO_MODEL)
+    tokenizer = next((trace.prompt.builder.tokenizer for trace in traces if trace.prompt), counting)
     protocol = ProtocolFacts(
         **{name: getattr(pipeline.prompt, name) for name in ("k", "order", "system", "shortlist")},
         model=named,
         revision=options.get("revision") or "",
         dtype="server" if options.get("base_url") else "auto",
-        chat_template="stored" if counting.chat else None,
+        chat_template="stored" if tokenizer.chat else None,
         scoring="generation",
         decoding=None,
-        max_tokens=pipeline.prompt.max_tokens or counting.context,
+        max_tokens=pipeline.prompt.max_tokens or tokenizer.context,
         allow_overlap=allow_overlap,
         list_labels=bool(pipeline.prompt.list_labels),
     )

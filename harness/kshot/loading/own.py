@@ -6,6 +6,7 @@ from statistics import median
 
 from kshot.data.answers import LABEL_METRICS, METRICS, NO_LABELS, is_number
 from kshot.data.cells import Lookup, label_key
+from kshot.data.decoding import decoding_for, separator_for, token_cap
 from kshot.data.definition import CUT_SHARE, TEMPLATE, Cut, Decoding, Definition, Template, own_definition
 from kshot.data.files import KINDS, Files, input_columns
 from kshot.data.own_answers import MOST_LABELS, are_numbers, guess_kind, recognised
@@ -17,7 +18,6 @@ from kshot.io.frame import Frame, fold
 from kshot.io.read import read_table
 from kshot.loading import splits
 from kshot.loading.copies import with_originals
-from kshot.loading.decoding import decoding_for, separator_for, token_cap
 from kshot.loading.own_cells import Shape, shaped
 from kshot.loading.own_labels import declared_labels, suited_to, with_labels, with_sets
 from kshot.loading.rows import examples

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from kshot.data.decoding import with_decoding
 from kshot.data.definition import Definition, Template
 from kshot.data.files import Files
 from kshot.data.pattern import slots
@@ -27,7 +28,6 @@ from kshot.io.read import find_table, read_table
 from kshot.lists import each_once, listed
 from kshot.loading.builtin import read_builtin
 from kshot.loading.copies import with_originals
-from kshot.loading.decoding import with_decoding
 from kshot.loading.download import fetch
 from kshot.loading.hub import HubFrame, read_hub
 from kshot.loading.own import load_files

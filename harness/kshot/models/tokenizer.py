@@ -30,7 +30,7 @@ class TransformersTokenizer:
         if not self.count("a"):
             raise KshotError(f"{name} has no tokenizer files. Save the tokenizer beside the weights.")
         if chat and not tokenizer.chat_template:
-            raise KshotError(f"{name} has no chat template. Leave out --chat.")
+            raise KshotError(f"{name} has no chat template. Give --no-chat.")
         self.chat_template: str | None = tokenizer.get_chat_template() if chat else None
         self.end_token: int | None = tokenizer.eos_token_id
 

@@ -4,7 +4,7 @@ import json
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 from kshot.errors import KshotError, unknown
@@ -14,7 +14,7 @@ from kshot.models.server.fields import cap_of
 from kshot.pipeline import Pipeline
 from kshot.plugin import Query
 from kshot.predictor import Guess
-from kshot.selector import inputs
+from kshot.selector import counting, inputs
 from kshot.selector.index import Index
 from kshot.selector.inputs import Input
 from kshot.selector.prompts import Prompt, Prompter
@@ -52,6 +52,7 @@ class Backend:
     def __init__(self) -> None:
         self._local: dict[ModelSettings, Model] = {}
         self._lock = threading.Lock()
+        self._prompter_for = lru_cache(1)(lambda settings: Prompter(*counting.capture(settings)))
 
     def traces(
         self, index: Index, prompter: Prompter, texts: Sequence[Input], cache: bool, options: Mapping[str, Any]
@@ -66,19 +67,26 @@ class Backend:
             guesses = index.predict(queries, partial(prompter.shown, index, queries))
         traces = [Trace(Answer(*guess, asked=False), query) for guess, query in zip(guesses, queries, strict=True)]
         if settings and (unsure := [row for row, guess in enumerate(guesses) if pipeline.asks(guess)]):
-            # Few servers can score labels, and none in a chat.
-            writes = settings.base_url is not None and (
-                recipe.counting.chat or not (pipeline.model and recipe.counting.server)
-            )
-            prompts = prompter.build(
-                index, [queries[row] for row in unsure], whole=False, scoring="generation" if writes else None
-            )
+            prompts = self._prompts(index, prompter, settings, [queries[row] for row in unsure])
             for row, prompt, (reply, usage) in zip(
                 unsure, prompts, self._replies(recipe, settings, cache, prompts), strict=True
             ):
                 answer = Answer(pipeline.answer(guesses[row], reply) or None, guesses[row].confidence, asked=True)
                 traces[row] = Trace(answer, queries[row], prompt, usage)
         return traces
+
+    def _prompts(self, index: Index, prompter: Prompter, settings: ModelSettings, queries: list[Query]) -> list[Prompt]:
+        """As the run built them. Where none has, they are built for the model that is asked."""
+        recipe, served = index.recipe, settings.base_url is not None
+        if recipe.pipeline.model is None:
+            for_it = recipe.for_a_model(index.bundle.pool, writes=served)
+            return self._prompter_for(settings).build(index, queries, recipe=for_it)
+        if settings.chat != recipe.counting.chat:
+            prompter = self._prompter_for(settings)
+        writes = served and (
+            settings.chat or not recipe.counting.server
+        )  # few servers score labels, and none in a chat
+        return prompter.build(index, queries, whole=False, scoring="generation" if writes else None)
 
     def _replies(
         self, recipe: Recipe, settings: ModelSettings, cache: bool, prompts: Sequence[Prompt]
@@ -107,16 +115,16 @@ def model_settings(recipe: Recipe, options: Mapping[str, Any]) -> ModelSettings:
     given = {name: value for name, value in options.items() if value is not None}
     if stray := next((name for name in given if name not in {field.name for field in fields(ModelSettings)}), None):
         raise unknown("option", stray, [field.name for field in fields(ModelSettings)])
-    stored: dict[str, Any] = {"chat": recipe.counting.chat}
     if (call := recipe.pipeline.model) is None:
         if "model" not in given:
             raise KshotError("This selector comes from no run, and so knows no model to ask. Name one with --model.")
-        return ModelSettings(**stored | given)
+        given.setdefault("chat", True if "base_url" in given else None)
+        return ModelSettings(**given)
     if recipe.counting.server and "base_url" not in given:
         raise KshotError(
             f"This selector asks {call.name} on a server, whose address it does not hold. Give --base-url."
         )
-    stored["model"] = call.name
+    stored: dict[str, Any] = {"model": call.name, "chat": recipe.counting.chat}
     if "base_url" in given:  # a request's credentials are not stored either, and may be given again
         changes = ModelSettings(call.name, base_url="", request=given.pop("request", None)).request
         stored["request"] = call.request | json.loads(changes or "{}")

@@ -7,7 +7,6 @@ from typing import Any
 
 from kshot.data import cells
 from kshot.data.answers import labels_in, read_json, read_number, read_set, show_json, show_set
-from kshot.data.definition import Decoding, Definition
 from kshot.data.pattern import fill, literals
 from kshot.data.shapes import aligned, conversation_in
 from kshot.errors import KshotError
@@ -227,7 +226,7 @@ class Parser:
     def __init__(self, recipe: Recipe, pool: Sequence[Demo]) -> None:
         task, chat = recipe.task, recipe.counting.chat
         if recipe.pipeline.model is None:  # its replies may come from any, and a turn is read more leniently
-            task, chat = _ending_as_the_answers_do(recipe, pool), True
+            task, chat = recipe.task_ending_as(pool), True
         self._reader = Reader(task, recipe.template, rule_for(_reading(recipe), pool), chat)
         self._answers = task.answers
         self._words = {read_set(word): word for word in task.words(recipe.template)}
@@ -253,11 +252,3 @@ def _reading(recipe: Recipe) -> str:
     prompt = recipe.pipeline.prompt
     wrote = recipe.task.kind == "generation" or prompt.scoring == "generation"
     return "auto" if prompt.reading == "literal" and not wrote else prompt.reading
-
-
-def _ending_as_the_answers_do(recipe: Recipe, pool: Sequence[Demo]) -> Definition:
-    """An answer ends at a line break or, if the pool's answers have those, where the next example begins."""
-    separator = recipe.template.separator
-    ends = ["\n", separator, separator + literals(recipe.template.demonstration)[0]]
-    stop = [end for end in ends if end.strip(" ") and not any(end in demo.target for demo in pool)]
-    return recipe.task.model_copy(update={"decoding": Decoding(stop=stop, max_new_tokens=1)})

@@ -18,7 +18,7 @@ from kshot.selector import counting, inputs
 from kshot.selector.folder import FileBytes
 from kshot.selector.index import Index
 from kshot.selector.inputs import Input
-from kshot.selector.recipe import Counting
+from kshot.selector.recipe import Counting, Recipe
 from kshot.settings import whole_number
 
 
@@ -39,13 +39,20 @@ class Prompter:
         self._counting, self._files, self._lock = tokens, files, threading.RLock()
 
     def build(
-        self, index: Index, texts: Sequence[Input], k: int | None = None, whole: bool = True, scoring: str | None = None
+        self,
+        index: Index,
+        texts: Sequence[Input],
+        k: int | None = None,
+        whole: bool = True,
+        scoring: str | None = None,
+        recipe: Recipe | None = None,
     ) -> list[Prompt]:
-        """Unless the `whole` prompt is wanted, only its demonstrations need to make sense."""
-        queries = [inputs.with_options(index.recipe, text) for text in texts]
+        """By `recipe`, or else the index's. Unless the `whole` prompt is wanted, its demonstrations are enough."""
+        recipe = recipe or index.recipe
+        queries = [inputs.with_options(recipe, text) for text in texts]
         ranked = select(index, queries, k)
         with self._lock:
-            builder = self._builder(index)
+            builder = self._builder(recipe)
             if whole and builder.scoring == "channel":
                 raise KshotError(
                     "Under --scoring channel the model reads a label and scores the input, so no prompt asks for an "
@@ -63,7 +70,7 @@ class Prompter:
         """The demonstrations that fit the prompt, which are those that vote. If none does, all of them vote."""
         selected, shown = select(index, queries, None), []
         with self._lock:
-            builder = self._builder(index)
+            builder = self._builder(index.recipe)
             for query, ranked in zip(queries, selected, strict=True):
                 try:
                     shown.append(ranked[: len(builder.build(query, ranked, index.pipeline.seed).demos)] or ranked)
@@ -86,9 +93,9 @@ class Prompter:
         fields = with_changes(decoding_fields(asked, model.request, model.dialect), copy.deepcopy(model.request))
         return {"model": model.name, **prompt, **fields}
 
-    def _builder(self, index: Index) -> PromptBuilder:
+    def _builder(self, recipe: Recipe) -> PromptBuilder:
         """A builder remembers every text that it has cut, so none is kept."""
-        return PromptBuilder(index.recipe.task, index.recipe.template, self._tokenizer, index.pipeline.prompt)
+        return PromptBuilder(recipe.task, recipe.template, self._tokenizer, recipe.pipeline.prompt)
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:

@@ -1,15 +1,18 @@
 """All that decides a selector's answers, beside its pool: its pipeline, and the task that it is for."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 from pydantic import ValidationError
 
 from kshot.data.answers import labels_in, read_set
+from kshot.data.decoding import tokens_needed
 from kshot.data.definition import Decoding, Definition, Template, own_definition
 from kshot.data.files import KINDS
 from kshot.data.label_files import as_texts
 from kshot.data.own_answers import guess_kind
+from kshot.data.pattern import literals
 from kshot.data.task import Example
 from kshot.errors import KshotError, log, unknown
 from kshot.io.versioned import Stored
@@ -78,6 +81,25 @@ class Recipe(Stored):
             template = template.model_copy(update={"verbalizers": template.verbalizers | new})
         task = self.task.model_copy(update={"labels": [*self.task.labels, *new], "templates": {name: template}})
         return self.model_copy(update={"task": task})
+
+    def task_ending_as(self, pool: Sequence[Demo]) -> Definition:
+        """An answer ends at a line break or, if the pool's answers have those, where the next example begins."""
+        separator, targets = self.template.separator, [demo.target for demo in pool]
+        ends = ["\n", separator, separator + literals(self.template.demonstration)[0]]
+        stop = [end for end in ends if end.strip(" ") and not any(end in target for target in targets)]
+        return self.task.model_copy(update={"decoding": Decoding(stop=stop, max_new_tokens=tokens_needed(targets))})
+
+    def for_a_model(self, pool: Sequence[Demo], writes: bool) -> Self:
+        """A recipe from `fit`, with what a run would add: the labels, or room for an answer like the pool's."""
+        task = self.task
+        if self.labelled and len({demo.target for demo in pool}) > 1:
+            task = with_declared(task, pool, {}, None)
+        elif task.kind == "generation":
+            task = self.task_ending_as(pool)
+        prompt = (
+            replace(self.pipeline.prompt, scoring="generation", list_labels=None) if writes else self.pipeline.prompt
+        )
+        return self.model_copy(update={"task": task, "pipeline": self.pipeline.model_copy(update={"prompt": prompt})})
 
 
 class Pin(Stored):

@@ -44,7 +44,7 @@ def serve(
         _PATIENCE | options | {"trust_remote_code": trust_remote_code},
     )
     recipe = watched.selector.recipe
-    if not no_model and recipe.pipeline.needs_model and recipe.pipeline.model:
+    if not no_model and recipe.pipeline.has_model(options):
         try:
             model_settings(recipe, options)
         except KshotError as error:

@@ -149,3 +149,39 @@ def test_a_new_label_can_be_predicted_at_once(exported):
     selector = exported()
     selector.add([("reset my password", "account"), ("I forgot my password", "account")])
     assert selector.predict(["password help"])[0].label == "account"
+
+
+@pytest.mark.parametrize("chat", [None, False])
+def test_a_fitted_selector_gets_a_whole_answer_from_a_server_in_turns_or_in_text(server, chat):
+    server.respond = saying(lambda call: "SELECT name FROM cities WHERE size > 9" + "\n\nInput: more" * (chat is False))
+    rows = [(f"cities above {size}", f"SELECT name FROM cities WHERE size > {size}") for size in range(5)]
+    selector = Selector.fit(rows, k=2, kind="generation")
+    ((label, _, asked),) = selector.answer(["cities above 9"], model="m", base_url=server.url, chat=chat)
+    assert (label, asked) == ("SELECT name FROM cities WHERE size > 9", True)
+    if chat is None:
+        assert server.calls[0].body["messages"] == selector.messages("cities above 9")
+    else:
+        assert server.calls[0].body["prompt"] == selector.prompt("cities above 9")
+
+
+def test_a_fitted_selector_tells_a_server_the_labels_and_reads_one_from_its_reply(server):
+    replies = {"my card": "It is **Lost Card**.", "my parcel": "I cannot tell."}
+    server.respond = saying(lambda call: next(replies[text] for text in replies if f"{text}\nOutput:" in call.prompt))
+    selector = Selector.fit(POOL, k=1, kind="classification")
+    selector.add([("it was stolen", "lost card")])
+    assert [each.label for each in selector.answer([*replies], model="m", base_url=server.url)] == ["lost card", None]
+    assert all(label in server.calls[0].prompt for label in ("billing", "bug", "delivery", "lost card"))
+
+
+def test_a_fitted_selector_asks_a_local_model_in_its_chat_template_if_it_has_one(brisk_model, chat_model):
+    selector = Selector.fit(POOL, k=2, kind="classification")
+    (plain,), (turns,) = (selector.trace(["my parcel"], model=str(model)) for model in (brisk_model, chat_model))
+    assert plain.prompt.text() == selector.prompt("my parcel")
+    assert turns.prompt.text().count("[user]") == 3 and turns.prompt.text().endswith("[assistant]")
+    assert {plain.answer.label, turns.answer.label} <= {label for _, label in POOL}
+
+
+def test_a_fitted_selector_keeps_within_a_local_models_context(brisk_model):
+    selector = Selector.fit([(f"{text} {'word ' * 100}", label) for text, label in POOL], kind="classification")
+    (trace,) = selector.trace(["my parcel"], model=brisk_model)
+    assert 0 < len(trace.prompt.built.demos) < len(selector.examples("my parcel"))

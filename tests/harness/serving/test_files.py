@@ -10,8 +10,9 @@ import kshot as api
 from kshot import Selector
 from kshot.io.read import read_table
 from kshot.io.write import write_table
+from kshot.results.storage import read_run
 
-from loopback import saying
+from loopback import error, saying
 from samples import POOL, ROWS, kshot, kshot_process, own_files, write_csv
 
 
@@ -57,6 +58,21 @@ def test_the_models_answers_are_cached_and_capped(tmp_path, server):
     kshot(*command, *served)
     rows = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
     assert {(row["answer"], row["asked"]) for row in rows} == {("bug", True)} and len(server.calls) == len(ROWS)
+
+
+def test_a_selector_that_was_measured_with_plain_text_can_follow_the_advice_to_chat(tmp_path, server, run):
+    server.respond = saying(lambda call: "bug" if "messages" in call.body else error(404))
+    run("-r", "bm25")
+    api.export(tmp_path / "out", tmp_path / "selector")
+    served = ["--base-url", server.url, "--model", "m"]
+    command = ["predict", tmp_path / "selector", tmp_path / "rows.csv", *served, "--out", tmp_path / "out.jsonl"]
+    assert "add --chat" in kshot(*command, fails=True).stderr
+    kshot(*command, "--chat")
+    assert {json.loads(line)["answer"] for line in (tmp_path / "out.jsonl").read_text().splitlines()} == {"bug"}
+
+    scored = ["--selector", tmp_path / "selector", "--eval", tmp_path / "rows.csv", "--out", tmp_path / "scored"]
+    kshot("run", *scored, *served, "--chat")
+    assert read_run(tmp_path / "scored")[0].result.protocol.chat_template
 
 
 def test_added_rows_correct_earlier_ones_and_adding_them_again_changes_nothing(saved, tmp_path):

@@ -107,6 +107,10 @@ def test_it_takes_up_a_new_save_without_dropping_a_request_and_survives_a_broken
     assert client.post("/predict", json={"inputs": ["row 3"]}).json()["answers"][0]["label"] == "account"
 
 
+def test_a_server_without_a_models_name_is_refused_at_the_start(saved):
+    assert "Name one with --model" in kshot("serve", saved, "--base-url", "http://127.0.0.1:9", fails=True).stderr
+
+
 def test_when_the_model_is_down_the_classifier_answers_and_it_says_so(tmp_path, server, serve):
     server.respond = saying(lambda call: "bug")
     kshot(

@@ -163,5 +163,5 @@ def _explained(refusal: Refused, request: Generation) -> KshotError:
     if refusal.status in (404, 405, 501) or re.search("chat", refusal.reason, re.I):
         if isinstance(request.prompt, str):
             return WantsChat(f"{refusal} If the server or the model takes only conversations, add --chat.", always=True)
-        return KshotError(f"{refusal} If the model takes only plain text, leave out --chat.")
+        return KshotError(f"{refusal} If the model takes only plain text, give --no-chat.")
     return refusal

@@ -48,7 +48,7 @@ class _Token(NamedTuple):
 def check(request: Scoring) -> None:
     """Refuse what cannot be scored, before anything is sent."""
     if not isinstance(request.prompt, str):
-        raise KshotError(f"A chat API gives no log-probabilities for choices. {_OFFER} Or leave out --chat.")
+        raise KshotError(f"A chat API gives no log-probabilities for choices. {_OFFER} Or give --no-chat.")
     if not request.prompt or not request.choices or "" in request.choices:
         raise KshotError("A server cannot score with an empty prompt or choice. Give each some text.")
     refuse_doubled_space(request)

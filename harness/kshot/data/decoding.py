@@ -72,12 +72,15 @@ def separator_for(answers: Sequence[str]) -> str:
     return next(rule for rule in rules if not any(rule in answer for answer in broken)) + "\n"
 
 
-def token_cap(pool_answers: Sequence[str]) -> int:
+def tokens_needed(pool_answers: Sequence[str]) -> int:
     """Room for 99% of the pool's answers. Every prompt reserves it, so a few very long ones must not set it."""
     by_length = sorted((answer.encode() for answer in pool_answers), key=len)
     longest_covered = by_length[: math.ceil(0.99 * len(by_length))][-1000:]
-    needed = max(len(_TOKEN.findall(answer)) for answer in longest_covered) + 8
-    if needed > MOST_NEW_TOKENS:
+    return max(len(_TOKEN.findall(answer)) for answer in longest_covered) + 8
+
+
+def token_cap(pool_answers: Sequence[str]) -> int:
+    if (needed := tokens_needed(pool_answers)) > MOST_NEW_TOKENS:
         log.warning(
             f"The pool's long answers may take {needed:,} tokens, but outputs end after {MOST_NEW_TOKENS}. "
             "To allow more, give `--max-new-tokens`."
