@@ -18,7 +18,11 @@ def wants_cpu(device: str) -> bool:
 
 def device_for(device: str) -> torch.device:
     """This process's GPU as accelerate assigns it (CUDA or Apple's), or else the CPU."""
-    return torch.device("cpu") if wants_cpu(device) else torch.device(PartialState().device)
+    found = torch.device("cpu") if wants_cpu(device) else torch.device(PartialState().device)
+    if found.type == "cuda":
+        # On recent cards torch prefers cuDNN's attention, which builds a plan for each new shape. Ours seldom recur.
+        torch.backends.cuda.enable_cudnn_sdp(False)
+    return found
 
 
 def default_dtype(device: str) -> str:

@@ -21,7 +21,7 @@ from kshot.settings import ModelSettings
 
 def load(settings: ModelSettings, tokenizer: HubTokenizer, dtype: str) -> Any:
     location = tokenizer.location
-    whole = location.base or location
+    whole, device = location.base or location, device_for(settings.device)
     # Only eager attention caps the attention scores, as Gemma-2 needs.
     capped = getattr(tokenizer.config.get_text_config(), "attn_logit_softcapping", None)
     model, report = _auto_class(tokenizer.config).from_pretrained(
@@ -29,7 +29,7 @@ def load(settings: ModelSettings, tokenizer: HubTokenizer, dtype: str) -> Any:
         revision=whole.commit,
         trust_remote_code=settings.trust_remote_code,
         dtype=getattr(torch, dtype),
-        device_map="auto" if settings.device == "spread" else {"": device_for(settings.device)},
+        device_map="auto" if settings.device == "spread" else {"": device},
         attn_implementation="eager" if capped else None,
         output_loading_info=True,
         **NO_FETCHED_CODE,

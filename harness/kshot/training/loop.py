@@ -116,8 +116,7 @@ def run(round_: Round, state: State, folder: Folder) -> State:
                         accelerator.backward(loss * accelerator.num_processes)
                     parts.append(loss.item())
                 norm = accelerator.clip_grad_norm_(weights, settings.clip or math.inf)
-                # Under float16 an overflowing gradient is usual: the step is skipped and the scale lowered.
-                if not (math.isfinite(fmean(parts)) and (accelerator.scaler or math.isfinite(norm))):
+                if not (math.isfinite(fmean(parts)) and math.isfinite(norm)):
                     raise KshotError(
                         f"The loss or its gradient is not finite at step {step + 1}, so training has stopped and no "
                         "checkpoint is written. Lower --learning-rate, and give another --out."
@@ -163,10 +162,12 @@ def _accelerator(round_: Round) -> Iterator[Accelerator]:
 
 
 def _mixed_precision(round_: Round) -> str:
-    kind = device_for(round_.device).type
-    if kind == "cuda":
-        return "bf16" if default_dtype(round_.device) == "bfloat16" else "fp16"
-    return "bf16" if kind == "cpu" and round_.dtype == "bfloat16" and has_bfloat16() else "no"
+    """Never float16, whose loss scale would start anew with each round and each resumption, and skip steps."""
+    if device_for(round_.device).type == "cpu":
+        halved = round_.dtype == "bfloat16" and has_bfloat16()
+    else:
+        halved = round_.dtype != "float32" and default_dtype(round_.device) == "bfloat16"
+    return "bf16" if halved else "no"
 
 
 def _all_vectors(
