@@ -24,7 +24,7 @@ _ROWS_IN_A_TABLE = 20
 @option("--wrong", is_flag=True, help="Only rows without full marks by the leading metric.")
 @option("--label", "labels", multiple=True, metavar="LABEL", help="Only rows with this gold answer. Repeatable.")
 @option("--unreadable", is_flag=True, help="Only replies that were refused, cut or empty, or that name no label.")
-@option("--disagree", is_flag=True, help="Only rows that the retrievers answer differently.")
+@option("--disagree", is_flag=True, help="Only rows that the retrievers or models answer differently.")
 @option("--prompts", is_flag=True, help="Show each row's prompt and scores.")
 @option("--errors", is_flag=True, help="Not rows but their summary: recall, confusions, wins and doubtful pool rows.")
 @option("--trust-remote-code", is_flag=True, help="With --errors: run a metric's code, if its scores were not kept.")
@@ -64,13 +64,13 @@ def _distinct(rows: list[dict[str, Any]]) -> int:
 
 
 def _overview(rows: list[dict[str, Any]]) -> Table:
-    varying = [field for field in ("task", "seed", "k") if len({row[field] for row in rows}) > 1]
-    method = ["retriever", "annotator"] if any(row["annotator"] for row in rows) else ["retriever"]
+    varying = [field for field in ("task", "seed", "draw", "k") if len({row.get(field) for row in rows}) > 1]
+    method = [field for field in ("retriever", "annotator", "setup", "cell") if any(row.get(field) for row in rows)]
     fields = [*varying, "id", *method, "input", "gold", "prediction"]
     labelled = any("vote" in row for row in rows)
 
     def cells(row: dict[str, Any]) -> dict[str, Cell]:
-        texts = {field: shortened("-" if row[field] is None else str(row[field])) for field in fields}
+        texts = {field: shortened("-" if row.get(field) is None else str(row[field])) for field in fields}
         shown = ", ".join(f"{count} {label}" for label, count in Counter(row["demo_targets"]).most_common())
         labels = {"labels shown": shortened(shown) if "vote" in row else "-"} if labelled else {}
         return {**texts, "prediction": Words(texts["prediction"], "green" if row["correct"] else "red"), **labels}
@@ -88,8 +88,7 @@ def _print_in_full(row: dict[str, Any]) -> None:
 
 
 def _details(row: dict[str, Any]) -> Iterator[str]:
-    if row["annotator"]:
-        yield f"annotator: {row['annotator']}"
+    yield from (f"{field}: {row[field]}" for field in ("annotator", "draw", "setup", "cell") if row.get(field))
     yield f"demonstrations: {', '.join(row['demos']) or 'none'}"
     yield from ("", row["prompt"], "")
     if "logprobs" in row:

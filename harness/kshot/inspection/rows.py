@@ -6,7 +6,9 @@ from typing import Any
 
 from kshot.errors import KshotError, unknown
 from kshot.inspection.answers import marks
+from kshot.inspection.stored import named_cells, run_file
 from kshot.lists import grouped
+from kshot.results.comparison import SETUP
 from kshot.results.records import Record, Sample, Text
 from kshot.results.storage import read_run
 
@@ -26,11 +28,10 @@ def inspect(
 
     >>> [(row["input"], row["prediction"]) for row in kshot.inspect("runs/tickets", wrong=True)]
 
-    `disagree` keeps the rows that the retrievers kept do not all answer alike. `labels` keeps those with one of these
-    gold answers, and `unreadable` the replies that were refused, cut or empty, or that name no label.
+    `disagree` keeps the rows that the retrievers or models do not all answer alike. `labels` keeps those with one of
+    these gold answers, and `unreadable` the replies that were refused, cut or empty, or that name no label.
     """
-    records = read_run(Path(folder).expanduser())
-    rows = [row for record in records for row in _rows(record)]
+    rows = _rows_in(Path(folder).expanduser())
     for field, given in (("task", tasks), ("retriever", retrievers), ("id", ids), ("gold", labels)):
         wanted = [given] if isinstance(given, str) else given
         present = dict.fromkeys(row[field] for row in rows)
@@ -44,10 +45,19 @@ def inspect(
 
 
 def _disputed(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    if len({row["retriever"] for row in rows}) < 2:
-        raise KshotError("--disagree needs two retrievers. Name two with -r, or inspect a run that has several.")
-    groups = grouped(rows, lambda row: (row["task"], row["seed"], row["k"], row["id"], row["input"]))
+    if len({(row["retriever"], row["annotator"], row.get(SETUP)) for row in rows}) < 2:
+        raise KshotError(
+            "--disagree needs two retrievers or two models. Name two with -r, or inspect a run that has several."
+        )
+    groups = grouped(rows, lambda row: tuple(map(row.get, ("task", "cell", "seed", "draw", "id", "input"))))
     return [row for group in groups.values() if len({row["prediction"] for row in group}) > 1 for row in group]
+
+
+def _rows_in(folder: Path) -> list[dict[str, Any]]:
+    records, run = read_run(folder), run_file(folder)
+    field = "cell" if run and run.analysis else SETUP
+    conditions = [{field: cell} for cell in named_cells(folder, run)] or [{}] * len(records)
+    return [row | own for record, own in zip(records, conditions, strict=True) for row in _rows(record)]
 
 
 def _rows(record: Record) -> list[dict[str, Any]]:
@@ -75,6 +85,8 @@ def _row(record: Record, sample: Sample, text: Text, right: bool) -> dict[str, A
         "references": text.references,
         "correct": right,
     }
+    if record.result.draw is not None:
+        row["draw"] = record.result.draw
     if sample.logprobs:
         row |= {"labels": text.labels, "choices": text.continuations}
         row |= {"logprobs": sample.logprobs, "tokens": sample.choice_tokens}

@@ -17,6 +17,7 @@ _SETTINGS: dict[str, Callable[[Result], object]] = {
     "model": lambda result: result.protocol.model,
     "template": lambda result: result.task.template,
     "k": lambda result: result.protocol.k,
+    "shortlist": lambda result: result.protocol.shortlist,
     "order": lambda result: result.protocol.order,
     "scoring": lambda result: result.protocol.scoring,
     "budget": lambda result: result.protocol.budget,
@@ -28,7 +29,7 @@ class Summarised(RunFile):
 
     analysis: str | None = None
     command: str = ""
-    setups: list[str] = []  # noqa: RUF012 (of each record, if the run had several models or system prompts)
+    setups: list[str] = []  # noqa: RUF012 (of each record, if the command had several models or system prompts)
     summaries: list[dict[str, Any]] = []  # noqa: RUF012 (pydantic copies a default)
 
 
@@ -39,9 +40,8 @@ def run_file(folder: Path) -> Summarised | None:
 def performances(folder: Path, trust_code: bool = False) -> list[Performance]:
     """In the command's order. Outside an analysis, a cell names the settings in which records differ."""
     records, run = storage.read_run(folder), run_file(folder)
+    cells = named_cells(folder, run) or _cells_by_settings(records)
     with intact(folder / storage.RUN):
-        cells = _cells_of_an_analysis(run) if run and run.analysis else _cells_by_settings(records)
-        cells = run.setups if run and run.setups else cells
         order = [(each.get("cell"), each["task"]) for each in run.summaries] if run and run.analysis else []
         parts = list(zip(cells, records, strict=True))
         if order:
@@ -55,10 +55,16 @@ def performances(folder: Path, trust_code: bool = False) -> list[Performance]:
     )
 
 
-def _cells_of_an_analysis(run: Summarised) -> list[str]:
-    folders = [name.partition("/")[0] for name in run.records]
-    cells = dict(zip(dict.fromkeys(folders), dict.fromkeys(row["cell"] for row in run.results), strict=True))
-    return [cells[folder] for folder in folders]
+def named_cells(folder: Path, run: Summarised | None) -> list[str]:
+    """Of each record, if the command named them: an analysis's cells, or the setups of a run or a tuning."""
+    if not run or not (run.analysis or run.setups):
+        return []
+    with intact(folder / storage.RUN):
+        if run.setups:
+            return [setup for setup, _ in zip(run.setups, run.records, strict=True)]
+        folders = [name.partition("/")[0] for name in run.records]
+        cells = dict(zip(dict.fromkeys(folders), dict.fromkeys(row["cell"] for row in run.results), strict=True))
+        return [cells[name] for name in folders]
 
 
 def _cells_by_settings(records: Sequence[Record]) -> list[str]:

@@ -83,9 +83,8 @@ class Backend:
             return self._prompter_for(settings).build(index, queries, recipe=for_it)
         if settings.chat != recipe.counting.chat:
             prompter = self._prompter_for(settings)
-        writes = served and (
-            settings.chat or not recipe.counting.server
-        )  # few servers score labels, and none in a chat
+        # Few servers score labels, and none in a chat.
+        writes = served and (settings.chat or not recipe.counting.server)
         return prompter.build(index, queries, whole=False, scoring="generation" if writes else None)
 
     def _replies(

@@ -103,7 +103,7 @@ def tune(
             return tuner.forecast()
         tuned = tuner.tune()
         if folder:
-            _write(folder, tuned, shipped, settings.model)
+            _write(folder, tuned, shipped, setups)
         return Tuning(tuned.stored)
 
     return with_models(models_of(setups), work, Meter(settings.model, dry_run))
@@ -155,8 +155,8 @@ def _check_folder(out: Path, retrievers: Sequence[object]) -> None:
     check_nothing_is_lost(out / _SELECTOR)
 
 
-def _write(out: Path, tuned: Tuned, pool: Sequence[Demo], model: ModelSettings) -> None:
-    stored, trial = tuned.stored, tuned.choice.trial
+def _write(out: Path, tuned: Tuned, pool: Sequence[Demo], setups: Sequence[Setup]) -> None:
+    stored, trial, model = tuned.stored, tuned.choice.trial, setups[0].settings.model
     records = [record for performance in tuned.performances for record in performance.whole]
 
     def likeness(record: Record) -> tuple[bool, ...]:
@@ -171,9 +171,10 @@ def _write(out: Path, tuned: Tuned, pool: Sequence[Demo], model: ModelSettings) 
     )
     selector = selector_of(pipeline, trial.method, replace(trial.task, pool=pool), record, settings)
     report = Report(tuned.performances, {str(name): count for name, count in stored.requests.items()})
+    cells = {"setups": [performance.cell for performance in tuned.performances]} if setups[1:] else {}
     with claimed(out, _FILES), writing(out, storage.NOTHING_IS_LOST):
         selector.save(out / _SELECTOR)
-        names = storage.write_run(out, records, report.to_dict())
+        names = storage.write_run(out, records, cells | report.to_dict())
         written = {"records": names, "choice_rows": _rows_of(tuned, records.index(record))}
         storage.write_json(out / storage.TUNING, stored.model_copy(update=written).model_dump())
         if page := contents(out, trust_code=True):  # no code but what it has just run

@@ -14,6 +14,8 @@ def test_each_cell_is_the_run_with_that_annotator_and_budget(analyze, run, out, 
     cells = [(annotator, budget) for annotator in ("random", diversity) for budget in (3, 6)]
     assert [(row["annotator"], row["budget"]) for row in found["results"][::2]] == cells
     rows = inspected(out)
+    assert [row["cell"] for row in rows[::6]] == [row["cell"] for row in found["results"]]
+    rows = [{name: value for name, value in row.items() if name != "cell"} for row in rows]
     for at, (annotator, budget) in enumerate(cells):
         run(*common, "--annotator", annotator, "--budget", budget)
         assert rows[12 * at : 12 * (at + 1)] == inspected(tmp_path / "out")

@@ -142,6 +142,13 @@ def test_settings_that_differ_are_not_taken_for_seeds(tmp_path):
     assert "from several commands" in kshot("inspect", folder / "custom", "--errors", fails=True).stderr
 
 
+def test_a_shortlist_is_such_a_setting(tmp_path):
+    for shortlist in (False, True):
+        folder, _ = scripted_run(tmp_path, retrievers=[First], shortlist=shortlist)
+    names = {each["retriever"] for each in analysed(folder / "custom")["recall"]}
+    assert names == {"First, shortlist=False", "First, shortlist=True"}
+
+
 def test_the_command_shows_what_python_returns(folder):
     assert json.loads(kshot("inspect", folder, "--errors", "--jsonl").stdout) == analysed(folder)
     lines = [line.split() for line in kshot("inspect", folder, "--errors").stdout.splitlines()]

@@ -115,6 +115,19 @@ def test_system_prompts_race_and_the_better_one_ships(world):
     assert Selector.load(world.folder / "out/selector").prompt("x").startswith("Be careful.")
 
 
+def test_a_tuning_measures_two_system_prompts_that_tie_and_tells_their_rows_apart(world):
+    world.command("--system", "Be brief.", "--system", "Be kind.")
+    rows = api.inspect(world.folder / "out", retrievers="bm25", ids="query-1")
+    assert {row["setup"]: row["prompt"].splitlines()[0] for row in rows} == {
+        "system prompt 1, k=2": "Be brief.",
+        "system prompt 2, k=2": "Be kind.",
+    }
+    assert "bm25 (system prompt 2, k=2)" in (world.folder / "out/report.html").read_text()
+    # Only zero-shot is ever wrong, and it has a k of its own.
+    disputed = {row["input"] for row in api.inspect(world.folder / "out", disagree=True)}
+    assert disputed == {text for text, label in world.gold.items() if label != "red"}
+
+
 def test_a_run_compares_models_on_the_same_rows(world):
     world.server.respond = saying(lambda call: world.reply(call) if call.body["model"] == "good" else "red")
     out, files = world.folder / "out", api.Files(world.file, "text", "label")
@@ -129,6 +142,14 @@ def test_a_run_compares_models_on_the_same_rows(world):
     assert gain["p"] < 0.01 and "bm25 (good)" in str(report)
     assert "bm25 (good) scores 100.0" in api.report(out, world.folder / "page.html").read_text()
     assert api.verify(out).passed and api.export(out, model="good").request("x")["model"] == "good"
+    assert {(row["setup"], row["input"], row["prediction"]) for row in api.inspect(out, disagree=True)} == {
+        answer
+        for text in world.held_out()
+        if world.gold[text] != "red"
+        for answer in (("bad", text, "red"), ("good", text, world.gold[text]))
+    }
+    assert re.search(r"bm25 +good ", kshot("inspect", out, "--limit", 0).stdout)
+    assert "setup: bad" in kshot("inspect", out, "--id", "query-1").stdout
 
 
 @pytest.mark.slow
