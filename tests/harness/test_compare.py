@@ -103,8 +103,9 @@ def test_a_row_that_the_selector_holds_is_answered_without_it(tmp_path):
     assert honest < 0.45 and told == 1
 
 
-def test_a_selector_with_a_model_is_scored_as_its_run_was_and_at_its_cost(world):
-    old = run(world, "old", wrong=range(10), k=2, input_price=1, output_price=2)
+@pytest.mark.parametrize("chat", [False, True])
+def test_a_selector_with_a_model_is_scored_as_its_run_was_and_at_its_cost(world, chat):
+    old = run(world, "old", wrong=range(10), k=2, chat=chat, input_price=1, output_price=2)
     api.export(old, world.folder / "selector")
     served = ["--base-url", world.server.url, "--input-price", 1, "--output-price", 2]
     kshot("run", "--selector", world.folder / "selector", "--eval", world.file, *served, "--out", world.folder / "new")
@@ -114,6 +115,7 @@ def test_a_selector_with_a_model_is_scored_as_its_run_was_and_at_its_cost(world)
         pytest.approx(0.9),
         found["old"]["query_cost"],
     )
+    assert [change["what"] for change in found["changes"]] == ["control"]
     assert (
         "-k is not for a run of a selector"
         in kshot("run", "--selector", "x", "--eval", "y", "-k", 1, fails=True).stderr
@@ -125,3 +127,28 @@ def test_a_selector_without_a_model_goes_by_its_classifier(tmp_path):
     rows = write_csv(tmp_path / "rows.csv", ROWS)
     printed = str(api.evaluate_selector(tmp_path / "selector", rows, input="text", target="label"))
     assert "no language model" in printed and "classifier" in printed and "bm25" not in printed
+
+
+QUIZ = """
+kind: multiple-choice
+sources: {files: {train: pool.jsonl, test: rows.jsonl, choices: choices}}
+templates: {plain: {input: "{text}"}}
+"""
+
+
+def test_questions_that_differ_only_in_their_options_are_added_and_compared_as_different(tmp_path, brisk_model):
+    words = wordy(60, words=1)
+    rows = [{"text": "Which is true?", "choices": words[at : at + 2], "label": words[at]} for at in range(0, 60, 2)]
+    for name, own in {"pool": rows[:6], "more": rows[6:10], "rows": rows[10:], "some": rows[:19:-1]}.items():
+        (tmp_path / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in own))
+    (tmp_path / "quiz.yaml").write_text(QUIZ)
+    api.evaluate(tmp_path / "quiz.yaml", "bm25", model=brisk_model, k=1, scoring="sum", out=tmp_path / "old")
+    api.export(tmp_path / "old", selector := tmp_path / "selector")
+
+    report = api.evaluate_selector(selector, tmp_path / "some.jsonl", out=tmp_path / "new")
+    (found,) = api.compare(tmp_path / "old", tmp_path / "new").to_dict()["comparisons"]
+    assert (found["rows"], found["difference"], found["worse_rows"]) == (10, 0, [])
+    assert "sum scoring" in str(report) and "scoring" not in {change["what"] for change in found["changes"]}
+
+    assert [api.add(selector, tmp_path / "more.jsonl") for _ in range(2)] == [4, 0]
+    assert {demo.target for demo in Selector.load(selector).pool} == set(words[:20:2])

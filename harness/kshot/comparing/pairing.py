@@ -17,6 +17,10 @@ from kshot.results.records import Record, Result, Text
 from kshot.results.restore import stored_performance
 
 _NOT_SETTINGS = {"rows", "rows_hash", "near_copies", "family", "corpus", "kind", "folds", "share_asked", "version"}
+_NOT_KEPT_FOR_A_SELECTOR = {
+    *("revision", "dtype", "decoding", "reading", "request", "answered_by", "label_descriptions", "budget"),
+    *("encoders", "cross_encoders", "classifier_encoder", "checkpoints", "annotation"),
+}
 _SAID_AS = {"pool_hash": "the pool's rows", "definition_hash": "the task's labels or template"}
 
 
@@ -60,8 +64,10 @@ def pairs(old: Path, new: Path, retriever: str | None, metric: str | None, trust
 
 
 def changes(old: Result, new: Result) -> Iterator[Change]:
-    """In all that decides the answers."""
+    """In all that decides the answers, as far as both records tell it."""
     ours, theirs = _settings(old), _settings(new)
+    if (old.selector is None) != (new.selector is None):
+        ours, theirs = _as_for_a_selector(ours), _as_for_a_selector(theirs)
     for name in dict.fromkeys([*ours, *theirs]):
         if ours.get(name) != theirs.get(name):
             yield Change(_SAID_AS.get(name, name), ours.get(name), theirs.get(name))
@@ -84,7 +90,8 @@ def _results(folder: Path, retriever: str | None, trust_code: bool) -> list[Perf
 def _on_shared_rows(old: Performance, new: Performance, metric: str | None, trust_code: bool) -> Pair:
     """A row is known by its input or, where the template has changed all inputs, by its place in the data."""
     sides = old.whole[0].texts, new.whole[0].texts
-    for key in (_input, _place) if old.result.task.source == new.result.task.source != "files" else (_input,):
+    asks = _question if new.result.task.kind == "multiple-choice" else _input
+    for key in (asks, _place) if old.result.task.source == new.result.task.source != "files" else (asks,):
         ours, theirs = ({name: row for row, name in enumerate(numbered(map(key, texts)))} for texts in sides)
         if shared := [name for name in theirs if name in ours]:
             break
@@ -106,6 +113,10 @@ def _on_shared_rows(old: Performance, new: Performance, metric: str | None, trus
 
 def _input(text: Text) -> str:
     return input_key(text.input)
+
+
+def _question(text: Text) -> str:
+    return input_key(text.input, text.labels)
 
 
 def _place(text: Text) -> str:
@@ -133,3 +144,9 @@ def _settings(result: Result) -> dict[str, Any]:
     }
     found |= {f"option {name}": value for name, value in result.method.options.items()} | {"seed": result.seed}
     return {name: value for name, value in found.items() if name not in _NOT_SETTINGS}
+
+
+def _as_for_a_selector(settings: dict[str, Any]) -> dict[str, Any]:
+    """Its run tells only whether there was a chat template, and not which."""
+    kept = {name: value for name, value in settings.items() if name not in _NOT_KEPT_FOR_A_SELECTOR}
+    return kept | {"chat_template": bool(settings["chat_template"])}

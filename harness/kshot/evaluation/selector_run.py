@@ -138,18 +138,19 @@ def _record(
     samples = [_sample(text, trace, task.units[text.id]) for text, trace in zip(texts, traces, strict=True)]
     answered, asked = outcomes(samples, texts), fmean(sample.asked for sample in samples)
     named = options.get("model") or (pipeline.model.name if pipeline.model and pipeline.needs_model else NO_MODEL)
-    tokenizer = next((trace.prompt.builder.tokenizer for trace in traces if trace.prompt), counting)
+    builder = next((trace.prompt.builder for trace in traces if trace.prompt), None)
+    tokenizer = builder.tokenizer if builder else counting
     protocol = ProtocolFacts(
         **{name: getattr(pipeline.prompt, name) for name in ("k", "order", "system", "shortlist")},
         model=named,
         revision=options.get("revision") or "",
         dtype="server" if options.get("base_url") else "auto",
         chat_template="stored" if tokenizer.chat else None,
-        scoring="generation",
+        scoring=builder.scoring if builder else "generation",
         decoding=None,
         max_tokens=pipeline.prompt.max_tokens or tokenizer.context,
         allow_overlap=allow_overlap,
-        list_labels=bool(pipeline.prompt.list_labels),
+        list_labels=builder.lists_labels if builder else bool(pipeline.prompt.list_labels),
     )
     unanswered = sum(trace.answer.label is None for trace in traces)
     counts = {"demos_dropped": 0, "inputs_cut": 0, "tied": 0, "no_label_named": unanswered, "unreadable": unanswered}

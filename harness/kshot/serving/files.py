@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from kshot.data.task import row_key
 from kshot.errors import KshotError, log
 from kshot.io.frame import fold
 from kshot.io.progress import progress
@@ -83,17 +85,18 @@ def add(
     for _ in range(_ATTEMPTS):
         loaded = Selector.load(selector, trust_remote_code=trust_remote_code)
         given = Sheet(loaded, file, input, target, labelled=True, columns=columns, encoding=encoding).demos()
-        answers = grouped(loaded.pool, lambda demo: demo.text)
-        told = {text: own[-1:] if own[-1].id in loaded.recipe.added else own for text, own in answers.items()}
-        latest = {demo.text: demo for demo in given}.values()
-        new = [demo for demo in latest if {old.target for old in told.get(demo.text, ())} != {demo.target}]
+        asks = partial(row_key, kind=loaded.recipe.task.kind)
+        answers = grouped(loaded.pool, asks)
+        told = {key: own[-1:] if own[-1].id in loaded.recipe.added else own for key, own in answers.items()}
+        latest = {asks(demo): demo for demo in given}
+        new = [demo for key, demo in latest.items() if {old.target for old in told.get(key, ())} != {demo.target}]
         try:
             if new:
                 loaded.add(replace(demo, id=f"added-{uuid4().hex[:12]}") for demo in new)
                 loaded.save(selector, onnx=False)
         except SavedMeanwhile:
             continue
-        corrected = sum(demo.text in told for demo in new)
+        corrected = sum(asks(demo) in told for demo in new)
         log.info(
             f"Added {len(new):,} of {len(given):,} rows, {corrected:,} of them corrections. "
             f"The pool has {len(loaded.pool):,}."
