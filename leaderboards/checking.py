@@ -51,7 +51,10 @@ def breaches(entry: Entry, board: Board | None) -> Iterator[str]:
     for record in entry.records:
         result, task = record.result, record.result.task.name
         if len({*map(replicate, entry.of(task))}) < len(entry.of(task)):
-            yield f"it has several records for {task} under one seed (`kshot compare` tests two runs of one retriever)"
+            yield (
+                f"it has several records for {task} under one seed, but a board has one model and one protocol "
+                "(`kshot report` shows a run with several models, and `kshot compare` tests two runs)"
+            )
         for fault in _differences(task, _setting(result.method), _setting(first.method), f"its {first.task.name}"):
             yield f"{fault}, but a row has one setting for all tasks"
         if board and result.selected_under:

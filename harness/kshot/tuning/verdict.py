@@ -38,7 +38,7 @@ def sentences(tuning: TuningFile) -> list[str]:
 
 def _what_to_ship(choice: Measured) -> str:
     prompt = f"{choice.retriever} with k = {choice.k}" if choice.k else "the model with no demonstrations"
-    prompt += " and a list of only the labels shown" * choice.shortlist + f", on {choice.setup}" * bool(choice.setup)
+    prompt += " and a list of only the labels shown" * choice.shortlist + f", using {choice.setup}" * bool(choice.setup)
     if choice.control is None:
         return f"Ship {prompt}."
     if choice.needs_model:
