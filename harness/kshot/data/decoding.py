@@ -38,7 +38,7 @@ def decoding_for(
 ) -> Decoding:
     """`kind` is that of the answers. An output stops at the first part of what follows an answer that none holds.
 
-    An answer is `wrapped` where a schema or a tool call may put more around it.
+    An answer is `wrapped` where a schema may put more around it, as the tags of a tool call do.
     """
     before, _, after = literals(template.demonstration)
     gap = after + template.separator
@@ -57,7 +57,7 @@ def decoding_for(
             "The template has nothing after an answer by which to tell where it ends. Give it a `separator` that no "
             'answer holds, such as "\\n###\\n", or give the task a `decoding`.'
         )
-    spare = template.reasoning + (_TOKENS_OF_A_WRAPPING if wrapped else 0)
+    spare = template.reasoning + (_TOKENS_OF_A_WRAPPING if wrapped or kind == "call" else 0)
     decoding = Decoding(stop=[stop], max_new_tokens=cap or token_cap(pool_answers) + spare)
     log.info(f"An output ends at {stop!r} or after {decoding.max_new_tokens} tokens.")
     return decoding

@@ -3,6 +3,7 @@
 Those are filled in before validation. As defaults of the fields, they would change the hashes of existing tasks.
 """
 
+import json
 from collections.abc import Mapping
 from typing import Any, Literal, Self
 
@@ -12,6 +13,7 @@ from kshot.data.answers import LABEL_METRICS, METRICS, AnswerKind
 from kshot.data.files import OWN
 from kshot.data.pattern import slots
 from kshot.data.sources import Source, Sources, Strict
+from kshot.io.calls import tools_in
 
 _KIND_OF_KEY = {
     "labels": "classification",
@@ -160,6 +162,10 @@ def own_definition(template: Template, instruction: str, **keys: Any) -> Definit
 def _completed_task(given: dict[str, Any]) -> dict[str, Any]:
     if strays := [key for key in _OF_A_TEMPLATE if key in given]:
         raise ValueError(f"`{strays[0]}` belongs in a template, as in `templates: {{plain: {{{strays[0]}: ...}}}}`")
+    if given.get("tools"):
+        if not (tools := tools_in(given["tools"])):
+            raise ValueError("`tools` is not a list of tools, each with a `name`. Write them as a server takes them")
+        given = given | {"tools": json.dumps(tools, ensure_ascii=False, default=str)}
     kind = given.get("kind") or _implied_kind(given)
     metrics = {"classification": LABEL_METRICS, "multiple-choice": ["accuracy"]}.get(str(kind))
     defaults: dict[str, Any] = {

@@ -1,4 +1,4 @@
-"""Cells that are more than their text: conversations, NumPy's lists, flags by label, and indented blocks."""
+"""Cells that are more than their text: conversations, tool calls, NumPy's lists, flags by label and indented blocks."""
 
 import ast
 import re
@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kshot.data.cells import indented, structure
+from kshot.io.calls import calls_in, show_calls
 from kshot.io.turns import Turn, is_conversation, turns_of
 
 _ITEM = r"""'(?:[^'\\\n]|\\['\\nt])*'|"(?:[^"\\\n]|\\["\\nt])*"|-?(?:0|[1-9]\d{0,17})"""
@@ -20,6 +21,12 @@ def conversation_in(cell: Any) -> list[Turn] | None:
     if isinstance(cell, list) and cell and all(isinstance(item, str) for item in cell):
         return turns_of(cell)
     return turns_of(found) if is_conversation(found := structure(cell)) else None
+
+
+def as_call(cell: Any) -> Any:
+    """Calls in any layout as the text that a prompt shows. A reply in words stays as it is."""
+    found = structure(cell)
+    return show_calls(calls) if (calls := calls_in(found)) else "[]" if found == [] else cell
 
 
 def numpy_list(cell: Any) -> Any:

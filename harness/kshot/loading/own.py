@@ -164,7 +164,7 @@ def _generation(
     shape = shape._replace(conversation=shape.conversation and "transcript") if answers == "set" else shape
     template = _template(files, shape, train, separator_for([*golds, *(row.rationale for row in train)]))
     schema = "" if files.literal or files.rationale else schema_for(answers, shown, labels)
-    decoding = decoding_for(answers, template, golds, shown, files.max_new_tokens, bool(schema) or answers == "call")
+    decoding = decoding_for(answers, template, golds, shown, files.max_new_tokens, bool(schema))
     keys = {"answers": answers, "labels": labels, "decoding": decoding, "tools": shape.tools, "reply_schema": schema}
     return own_definition(template, files.instruction, kind="generation", metrics=_metrics(answers, shown), **keys)
 

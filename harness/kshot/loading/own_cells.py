@@ -11,7 +11,7 @@ from kshot.data import shapes
 from kshot.data.cells import structure
 from kshot.data.files import Files, input_columns
 from kshot.errors import KshotError, log
-from kshot.io.calls import calls_in, show_calls, tools_for, tools_in
+from kshot.io.calls import calls_in, tools_for, tools_in
 from kshot.io.frame import Frame, fold
 from kshot.io.turns import Turn, transcript
 from kshot.io.yaml import read_yaml
@@ -65,18 +65,13 @@ def _with_plain_answers(files: Files, tables: list[Frame]) -> tuple[Files, list[
         log.info("The answers are taken to be tool calls. `--answers json` overrules this.")
         files = replace(files, answers="call")
     if files.answers == "call":
-        tables = _mapped(tables, files.target, _as_call)
+        tables = _mapped(tables, files.target, shapes.as_call)
     return files, tables
 
 
 def _with_class_names(table: Frame, column: str) -> Frame:
     names = dict(enumerate(table.classes.get(column, ())))
     return _mapped([table], column, partial(shapes.class_named, names=names))[0] if names else table
-
-
-def _as_call(cell: Any) -> Any:
-    found = structure(cell)
-    return show_calls(calls) if (calls := calls_in(found)) else "[]" if found == [] else cell
 
 
 def _tools(files: Files, tables: Sequence[Frame]) -> tuple[str, bool]:

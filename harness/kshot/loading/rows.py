@@ -20,6 +20,7 @@ from kshot.data.cells import (
 )
 from kshot.data.definition import Definition, Template
 from kshot.data.pattern import fill, slots
+from kshot.data.shapes import as_call
 from kshot.data.sources import Preprocessor, Source
 from kshot.data.task import Example
 from kshot.errors import KshotError, log, quoted, unknown
@@ -134,6 +135,8 @@ class _Reader:
             return required({column: next(iter(self._alternatives(cells[column])), "")}, column)
         if answers in ("set", "json") and (value := structure(cells[column])) is not None:
             return self._set(members(value)) if answers == "set" else _json(value)
+        if answers == "call":
+            return required({column: as_call(cells[column])}, column)
         if answers == "set" and not self._source.drop_empty and not text(cells[column]):
             return NO_LABELS
         target = required(cells, column)

@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from kshot import Files
 from kshot.data.registry import find_definition
 from kshot.errors import KshotError
+from kshot.loading.own import load_files
 from kshot.loading.tasks import load_task
 from kshot.settings import DataSettings
 
@@ -89,6 +91,20 @@ def test_what_cannot_be_filled_in_is_asked_for(saved, content, message):
 )
 def test_decoding_follows_from_the_answers_and_the_template(saved, content, answers, stop):
     assert load_task(saved(content, answers), DataSettings()).definition.decoding.stop == [stop]
+
+
+def test_a_task_file_reads_tool_calls_as_the_flags_do(saved, tmp_path):
+    call, tools = {"name": "track", "arguments": {"id": 7}}, [{"name": "track", "parameters": {"id": {}}}]
+    openai = {"type": "function", "function": {"name": "track", "arguments": '{"id": 7}'}}
+    path = saved(f"answers: call\ntools: {json.dumps(tools)}", [call, [openai], json.dumps(openai), "Hello."] * 2)
+    (tmp_path / "tools.json").write_text(json.dumps(tools))
+    flags = Files(tmp_path / "rows.jsonl", "text", "label", tools=tmp_path / "tools.json")
+    settings = DataSettings(near_copies="ignore")
+    ours, theirs = load_task(path, settings), load_files(flags, settings)
+    assert {demo.target for demo in ours.pool} == {json.dumps(call), "Hello."}
+    assert (ours.definition.tools, ours.definition.decoding) == (theirs.definition.tools, theirs.definition.decoding)
+    with pytest.raises(KshotError, match="`tools` is not a list of tools"):
+        find_definition(saved("answers: call\ntools: track"))
 
 
 def test_a_template_that_cannot_end_an_answer_is_refused(saved):
