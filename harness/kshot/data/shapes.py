@@ -6,9 +6,9 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from kshot.data.cells import indented, structure
+from kshot.data.cells import indented, structure, text
 from kshot.io.calls import calls_in, show_calls
-from kshot.io.turns import Turn, is_conversation, turns_of
+from kshot.io.turns import Turn, is_conversation, transcript, turns_of
 
 _ITEM = r"""'(?:[^'\\\n]|\\['\\nt])*'|"(?:[^"\\\n]|\\["\\nt])*"|-?(?:0|[1-9]\d{0,17})"""
 _NUMPY_LIST = re.compile(rf"\[\s*(?:{_ITEM})(?:\s+(?:{_ITEM}))+\s*\]")
@@ -21,6 +21,13 @@ def conversation_in(cell: Any) -> list[Turn] | None:
     if isinstance(cell, list) and cell and all(isinstance(item, str) for item in cell):
         return turns_of(cell)
     return turns_of(found) if is_conversation(found := structure(cell)) else None
+
+
+def as_text(cell: Any) -> str:
+    """An input's cell. A conversation of several turns gives its transcript."""
+    if not (turns := conversation_in(cell)):
+        return text(aligned(cell))
+    return transcript(turns) if turns[1:] else turns[0].content
 
 
 def as_call(cell: Any) -> Any:

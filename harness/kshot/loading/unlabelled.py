@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from kshot.data.answers import show_json
 from kshot.data.cells import CellError, text
 from kshot.data.files import Files, input_columns
+from kshot.data.shapes import as_text
 from kshot.data.task import input_key
 from kshot.errors import KshotError, log
 from kshot.io.frame import Frame, fold
@@ -78,7 +80,8 @@ def _items(table: Frame, files: Files, target: str | None) -> Iterator[Item]:
     inputs, joined = [table.column(name) for name in input_columns(files)], input_text(files)
     for index, row in enumerate(table.rows):
         try:
-            values, label = [text(row[name]) for name in inputs], text(row[target]) if target else ""
+            values, answer = [as_text(row[name]) for name in inputs], row[target] if target else None
+            label = show_json(answer) if isinstance(answer, list | dict) else text(answer)
         except CellError as error:
             raise KshotError(f"{table.place(index)}: {error}.") from None
         yield Item(row, joined(values) if any(values) else "", label, table.place(index))

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from kshot.data import cells
-from kshot.data.shapes import aligned, class_named, conversation_in, flagged, numpy_list
+from kshot.data.shapes import as_text, class_named, conversation_in, flagged, numpy_list
 from kshot.errors import KshotError
 from kshot.io.frame import fold
 from kshot.io.read import read_table
-from kshot.io.turns import transcript
 from kshot.lists import listed
 from kshot.plugin import Demo, Query
 from kshot.selector import inputs
@@ -63,7 +62,7 @@ class Sheet:
         with self._at(row):
             if not self._inputs[1:] and (turns := conversation_in(found[self._inputs[0]])):
                 return inputs.query(self._recipe, {"messages": turns, "tools": found.get("tools")})
-            if not any(texts := [_as_text(found[name]) for name in self._inputs]):
+            if not any(texts := [as_text(found[name]) for name in self._inputs]):
                 return None
             if self._recipe.template.conversation:
                 return inputs.query(self._recipe, {"messages": texts[0], "tools": found.get("tools")})
@@ -115,10 +114,3 @@ class Sheet:
             yield
         except (KshotError, cells.CellError) as error:
             raise KshotError(f"{self.table.place(row)}: {str(error).removesuffix('.')}.") from None
-
-
-def _as_text(cell: Any) -> str:
-    """Of one of several input columns."""
-    if not (turns := conversation_in(cell)):
-        return cells.text(aligned(cell))
-    return transcript(turns) if turns[1:] else turns[0].content

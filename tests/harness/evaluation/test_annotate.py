@@ -8,6 +8,8 @@ import pytest
 
 import kshot as library
 from kshot import KshotError
+from kshot.loading.own import load_files
+from kshot.settings import DataSettings
 
 from samples import POOL, ROWS, inspected, kshot, write_csv
 
@@ -54,6 +56,23 @@ def test_the_filled_file_is_a_pool_whose_texts_are_unchanged(tmp_path, brisk_mod
     kshot("run", *files, "--target", "label", "-r", "random", "--model", brisk_model, "--out", tmp_path / "out")
     [row] = inspected(tmp_path / "out")
     assert {line[6:] for line in row["prompt"].splitlines() if line.startswith("Text: ")} == {*TRICKY, ROWS[0][0]}
+
+
+@pytest.mark.parametrize("extension", ["csv", "xlsx", "jsonl"])
+def test_conversations_are_chosen_and_the_filled_file_still_has_their_turns(tmp_path, extension):
+    opening = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi"}]
+    chats = [[*opening, {"role": "user", "content": text}] for text in TEXTS[:4]]
+    annotate(unlabelled(tmp_path / "chats.jsonl", chats), pool := tmp_path / f"pool.{extension}", budget=4)
+    fill_in(pool, ["bug", "billing"] * 2)
+    task = load_files(library.Files(pool, "text", "label", eval=pool), DataSettings())
+    assert {demo.text for demo in task.pool} == {f"User: Hello\nAssistant: Hi\nUser: {text}" for text in TEXTS[:4]}
+
+
+def test_a_label_may_be_a_list(tmp_path):
+    annotate(file := unlabelled(tmp_path / "texts.jsonl"), first := tmp_path / "first.jsonl", budget=4)
+    fill_in(first, labels := [["bug"], ["bug", "billing"], ["billing"], []])
+    annotate(file, more := tmp_path / "more.jsonl", "--labelled", first, "--with-labelled", budget=2)
+    assert [json.loads(line)["label"] for line in more.read_text().splitlines()] == [*labels, "", ""]
 
 
 def test_the_rows_come_in_the_order_chosen_with_their_columns_and_an_empty_label(tmp_path):
